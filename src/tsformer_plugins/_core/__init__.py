@@ -1,0 +1,1 @@
+"""Everything that defines a forecast, on torch, numpy and pandas alone."""

@@ -1,0 +1,1 @@
+"""From time indexes and tables to batches of windows."""

@@ -1,0 +1,65 @@
+"""What the adapters hand to the core: plain arrays of one or more series."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..spec import Task
+from .clock import Clock
+from .panel import Layout, Panel
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesSet:
+    """Series end to end, one row per time step, float64 with NaN for what is missing."""
+
+    lengths: np.ndarray  # [series]
+    ticks: np.ndarray  # [row]
+    target: np.ndarray  # [target, row]
+    covariates: np.ndarray  # [past + future, row]
+    n_past: int = 0
+    static: np.ndarray | None = None  # [series, target, static]
+    weights: np.ndarray | None = None  # [target, row]
+    clock: Clock | None = None
+    zone: tzinfo | None = None
+
+    @property
+    def n_static(self) -> int:
+        return 0 if self.static is None else self.static.shape[2]
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def to_panel(self, task: Task, n_steps: int = 0) -> Panel:
+        """Pad each series for the task's context, and for its horizon or `n_steps` if longer."""
+        after = task.shift + max(task.horizon, n_steps)
+        n_variables = len(self.target) + len(self.covariates) + 1 + len(task.cycles)
+        layout = Layout(self.lengths, task.context_length, after, n_variables)
+        nearest = layout.positions.clip(0, (self.lengths - 1)[layout.series])
+        inside = nearest == layout.positions
+
+        def padded(values: np.ndarray, fill: float, dtype: type = np.float64) -> Tensor:
+            result = np.full((len(values), layout.n_rows), fill, dtype)
+            for row, source in zip(result, values, strict=True):
+                row[inside] = source
+            return torch.from_numpy(result)
+
+        if task.clock is None:
+            stamps = np.zeros((1, layout.n_rows))
+        else:
+            ticks = self.ticks[self.starts[layout.series] + nearest]
+            ticks += (layout.positions - nearest) * task.clock.step
+            stamps = task.clock.stamps(ticks, task.cycles, self.zone)
+        no_static = np.empty((len(self.lengths), len(self.target), 0))
+        return Panel(
+            layout,
+            padded(self.target, np.nan),
+            padded(self.covariates, np.nan),
+            torch.from_numpy(no_static if self.static is None else self.static),
+            torch.from_numpy(stamps),
+            None if self.weights is None else padded(self.weights, 0, np.float32),
+        )

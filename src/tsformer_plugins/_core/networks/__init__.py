@@ -1,0 +1,1 @@
+"""The networks. Defining a subclass of `Network` registers it."""

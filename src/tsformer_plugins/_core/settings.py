@@ -1,0 +1,106 @@
+"""The parameters that all networks share. None means: derived from the data."""
+
+from dataclasses import dataclass
+
+from .parameters import DEPTH, FLAG, FRACTION, POSITIVE, WIDTH, integer, one_of, parameter
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ModelSettings:
+    """What shapes the model. Each network extends this with its own parameters."""
+
+    d_model: int | None = parameter(
+        None, WIDTH, "Width of the network. None picks 32 or 64 from the amount of data."
+    )
+    n_layers: int = parameter(2, DEPTH, "Number of encoder or recurrent layers.")
+    dropout: float = parameter(0.1, FRACTION, "Share of activations dropped in training.")
+    patch_length: int | None = parameter(
+        None,
+        WIDTH,
+        "Time steps per token; 1 is the papers' model. None picks a length that suits the "
+        "context and the season.",
+    )
+    channels: str = parameter(
+        "independent",
+        one_of("independent", "mixed"),
+        "Whether each target column passes through the same weights on its own, or all are "
+        "embedded together as in the papers.",
+    )
+    linear_path: bool = parameter(
+        True,
+        FLAG,
+        "Add a linear map from context to horizon, started from a ridge regression, to the "
+        "network's output.",
+    )
+    scaling: str = parameter(
+        "window",
+        one_of("window", "global"),
+        "Standardise each target column with the statistics of each context window, or with "
+        "those of the training data as in the papers. Forecasts are in the original units.",
+    )
+    time_encoding: str = parameter(
+        "calendar",
+        one_of("calendar", "time2vec", "none"),
+        "How time stamps reach the network: as the calendar cycles that the training data "
+        "cover, as learned Time2Vec features, or not at all.",
+    )
+    n_frequencies: int = parameter(8, integer(1, 1024), "Number of Time2Vec frequencies.")
+    time2vec_function: str = parameter(
+        "sine",
+        one_of("sine", "triangle", "modulo", "sigmoid", "tanh", "relu"),
+        "The function applied to each Time2Vec phase. The first three are periodic.",
+    )
+    time2vec_linear_term: bool = parameter(True, FLAG, "Keep Time2Vec's linear term.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TrainingSettings:
+    """What steers training, in both frameworks."""
+
+    max_steps: int | None = parameter(
+        None,
+        integer(0, 10**9),
+        "Most gradient steps in a fit. None derives a budget from the number of windows. "
+        "0 keeps the starting weights: the ridge regression, or pretrained weights.",
+    )
+    batch_size: int | None = parameter(
+        None,
+        integer(1, 1_000_000),
+        "Windows per step. With independent channels and no covariates, a window is one "
+        "column's. None derives it from the size of a window and of the data.",
+    )
+    validation_fraction: float = parameter(
+        0.1,
+        FRACTION,
+        "Share at the end of each series that is held out to stop training, choose the weights "
+        "and calibrate intervals; a last pass then trains on it too. In a short series it "
+        "grows to one horizon, up to a quarter of the series. 0 turns the hold-out off.",
+    )
+    recipe: str = parameter(
+        "default",
+        one_of("default", "paper"),
+        "'paper' trains with plain Adam, halves the learning rate after each pass over the "
+        "data, and has no weight averaging, weight decay, clipping or last pass.",
+    )
+    precision: str = parameter(
+        "auto",
+        one_of("auto", "float32", "bfloat16"),
+        "Number format of the network in training. 'auto' is bfloat16 for a width of 128 or more "
+        "on hardware that has it natively. Forecasts are always computed in float32.",
+    )
+    random_state: int | None = parameter(
+        None, integer(0, 2**32 - 1), "Seed of the weights, the batches and the dropout."
+    )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Objective:
+    """What is minimised, and how fast. darts has its own names for these."""
+
+    learning_rate: float = parameter(3e-3, POSITIVE, "Peak learning rate.")
+    loss: str = parameter(
+        "huber",
+        one_of("huber", "mae", "mse", "gaussian"),
+        "Training loss, on errors in units of each series' own variation. 'gaussian' learns a "
+        "mean and a spread for each step, and the spread then shapes the intervals.",
+    )

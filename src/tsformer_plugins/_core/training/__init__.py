@@ -1,0 +1,1 @@
+"""Starting weights, the recipe, and a plain loop that applies it."""

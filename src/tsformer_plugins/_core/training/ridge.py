@@ -1,0 +1,168 @@
+"""The linear path's starting weights: a ridge regression, made robust by a few reweighted steps."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..data.panel import Panel
+from ..data.statistics import series_means
+from ..data.windows import Windows
+from ..layers.dense import linear
+from ..model import Forecast, ForecastModel
+from .losses import HUBER_DELTA, pointwise, relative
+
+MAX_ROWS = 16_384
+MAX_VALUES = 2**24
+PENALTIES = (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
+REFINEMENTS = 4
+
+
+class Problem(NamedTuple):
+    """A regression in the series' units."""
+
+    features: Tensor  # [row, feature]
+    target: Tensor  # [row, horizon]
+    weight: Tensor  # [row, horizon]
+
+
+class Shrinkage(NamedTuple):
+    """How hard the weights are pulled, and towards which simple forecast."""
+
+    penalty: float
+    lag: int  # repeat the last `lag` values; 0 is the window's mean
+
+
+@torch.no_grad()
+def problems(model: ForecastModel, windows: Windows, at_most: int = MAX_ROWS) -> list[Problem]:
+    """One regression for each of the linear path's maps."""
+    assert model.linear_path is not None
+    n_maps, horizon, n_features = model.linear_path.weight.shape
+    columns = windows.columns_per_window
+    n_rows = min(at_most * n_maps, MAX_VALUES // (n_features + horizon))
+    per_window = (columns + len(windows.panel.covariates)) * (windows.task.context_length + horizon)
+    parts = []
+    for described in windows.spread(max(n_rows // columns, 1)).split(max(2**19 // per_window, 1)):
+        example = windows.gather(described)
+        prepared = model.prepare(example.batch)
+        assert prepared.features is not None
+        target, scale = relative(Forecast(prepared.features, *prepared.target[2:]), example)
+        parts.append((prepared.features * scale, target - prepared.effect * scale, example.weight))
+    joined = [torch.cat(tensors) for tensors in zip(*parts, strict=True)]
+    by_map = [x.view(-1, n_maps, x.shape[-1]).unbind(1) for x in joined]
+    return [Problem(*(x.contiguous() for x in tensors)) for tensors in zip(*by_map, strict=True)]
+
+
+class Solver:
+    """Solves one regression for any shrinkage, from a single eigendecomposition."""
+
+    def __init__(self, problem: Problem, n_lags: int, loss: str) -> None:
+        self.problem, self.n_lags = problem, n_lags
+        self.robust = loss in ("huber", "mae")
+        features, _, weight = problem
+        # Steps differ in which rows they lack. Each row's largest weight bounds them all, so one
+        # Gram matrix serves every step, and the refinements make up the difference.
+        rooted = (features * weight.amax(1, keepdim=True).sqrt()).T.contiguous()
+        eigenvalues, self.basis = torch.linalg.eigh(linear(rooted, rooted).double())
+        self.eigenvalues = eigenvalues.clamp(min=0)
+        self.size = self.eigenvalues.mean().clamp(min=1e-12)
+        self.transposed = features.T.contiguous()
+
+    def prior(self, lag: int) -> Tensor:
+        features, target, _ = self.problem
+        weights = features.new_zeros(target.shape[1], features.shape[1])
+        if lag:
+            steps = torch.arange(len(weights))
+            weights[steps, self.n_lags - lag + steps % lag] = 1
+        return weights
+
+    def _residual(self, weights: Tensor) -> Tensor:
+        return self.problem.target - linear(self.problem.features, weights)
+
+    def _correlate(self, residual: Tensor) -> Tensor:
+        """[row, horizon] to [horizon, feature]."""
+        return linear((residual * self.problem.weight).T.contiguous(), self.transposed).double()
+
+    def _solve(self, rotated: Tensor, penalty: float) -> Tensor:
+        solution = (rotated / (self.eigenvalues + penalty * self.size)) @ self.basis.T
+        return solution.to(self.transposed.dtype)
+
+    def candidates(self, lag: int) -> list[tuple[Shrinkage, Tensor]]:
+        """Unrefined weights [horizon, feature] for each penalty."""
+        prior = self.prior(lag)
+        rotated = self._correlate(self._residual(prior)) @ self.basis
+        return [(Shrinkage(p, lag), prior + self._solve(rotated, p)) for p in PENALTIES]
+
+    def solve(self, shrinkage: Shrinkage) -> Tensor:
+        weights = prior = self.prior(shrinkage.lag)
+        for refinement in range(1 + REFINEMENTS):
+            residual = self._residual(weights)
+            if refinement and self.robust:
+                inside = (residual.abs() < HUBER_DELTA).float().mean().clamp(min=0.25)
+                residual = residual.clamp(-HUBER_DELTA, HUBER_DELTA) / inside
+            gradient = self._correlate(residual) - shrinkage.penalty * self.size * (weights - prior)
+            weights = weights + self._solve(gradient @ self.basis, shrinkage.penalty)
+        return weights
+
+
+class Ridge:
+    """Chooses the shrinkage on held-out windows, and then solves on any windows."""
+
+    def __init__(self, model: ForecastModel, loss: str) -> None:
+        assert model.linear_path is not None
+        self.model, self.loss, self.n_lags = model, loss, model.linear_path.n_lags
+        season = model.spec.task.fill_lag
+        self.lags = sorted({0, 1, min(season, self.n_lags)})
+        self.shrinkages = [Shrinkage(0.1, self.lags[-1])] * len(model.linear_path.weight)
+
+    def _solvers(self, windows: Windows) -> list[Solver]:
+        return [Solver(p, self.n_lags, self.loss) for p in problems(self.model, windows)]
+
+    def solve(self, windows: Windows, held_out: Windows | None = None) -> Tensor:
+        """Weights [map, horizon, feature]. With `held_out`, the shrinkage is chosen anew."""
+        solvers = self._solvers(windows)
+        if held_out is not None:
+            tests = problems(self.model, held_out, MAX_ROWS // 8)
+            self.shrinkages = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
+        return torch.stack([s.solve(k) for s, k in zip(solvers, self.shrinkages, strict=True)])
+
+    def _choose(self, solver: Solver, test: Problem) -> Shrinkage:
+        def error(candidate: tuple[Shrinkage, Tensor]) -> float:
+            residual = test.target - linear(test.features, candidate[1])
+            return float((pointwise(self.loss, residual) * test.weight).sum())
+
+        return min((c for lag in self.lags for c in solver.candidates(lag)), key=error)[0]
+
+
+@torch.no_grad()
+def covariate_effects(model: ForecastModel, panel: Panel, units: Tensor) -> Tensor:
+    """Each known covariate's effect [target, future], in units of the variation that remains.
+
+    It is estimated from step-to-step changes, in which unrelated trends do not correlate.
+    """
+    task = model.spec.task
+    scaled = model.covariate_scaler(panel.covariates[None, task.n_past :])
+    known = scaled.normalised[0].where(scaled.observed[0], torch.nan)
+    series = panel.layout.series
+    effects = []
+    for target in panel.target / units.T[:, series]:
+        usable = target.diff().isfinite() & known.diff().isfinite().any(0)
+        x, y = known.diff()[:, usable].nan_to_num(), target.diff()[usable]
+        gram = x @ x.T
+        damping = (1e-6 * len(y) + 1e-9) + gram.diagonal() * len(x) / max(len(y), 1)
+        slopes = torch.linalg.solve(gram + damping.diag(), x @ y)
+        # Keep a slope to the extent that it stands out from its standard error.
+        noise = (y - slopes @ x).square().sum() / max(len(y) - len(x), 1)
+        variances = noise * torch.linalg.inv(gram + damping.diag()).diagonal()
+        slopes = slopes * (1 - 6 * variances / slopes.square()).nan_to_num(0).clamp(min=0)
+        both = torch.stack([target - slopes @ known.nan_to_num(), target])
+        both = both - series_means(both, panel).T[:, series]
+        remaining, total = window_deviation(both, task.context_length)
+        effects.append((slopes / remaining.clamp(min=0.01 * total)).nan_to_num(0, 0, 0))
+    return torch.stack(effects)
+
+
+def window_deviation(values: Tensor, length: int) -> Tensor:
+    """The typical standard deviation [variable] of values [variable, row] within a window."""
+    windows = values.unfold(1, length, length)
+    return (windows - windows.nanmean(2, keepdim=True)).square().nanmean((1, 2)).sqrt()
