@@ -3,6 +3,4 @@
 Import them from `tsformer_plugins.sktime` or `tsformer_plugins.darts`.
 """
 
-from importlib.metadata import version
-
-__version__ = version("tsformer-plugins")
+__version__ = "0.1.0"

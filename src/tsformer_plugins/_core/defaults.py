@@ -13,6 +13,9 @@ from .spec import Spec, Task
 
 MAX_SEASON = 512
 TOKENS = 16
+LEAST_CONTEXT = 48
+SINGLE_ROOM = 3
+PANEL_ROOM = 1.0
 WIDE_FROM = 10**9
 
 
@@ -32,15 +35,19 @@ def season_of(data: SeriesSet) -> int:
     return round(max((p for p in multiples if p <= MAX_SEASON), default=1))
 
 
-def default_horizon(data: SeriesSet) -> int:
-    return int(np.clip(max(season_of(data), 12), 1, max(np.median(data.lengths) // 5, 1)))
+def default_horizon(data: SeriesSet, reach: int | None) -> int:
+    """`reach` is how far ahead forecasts are wanted, if that is known."""
+    length = int(np.median(data.lengths))
+    if reach is not None and reach > 0:
+        return max(min(reach, length // 2, 2048), 1)
+    return max(min(max(season_of(data), 12), length // 5), 1)
 
 
 def default_context(data: SeriesSet, horizon: int, season: int) -> int:
     """A few seasons and horizons, as far as the series leave enough windows to learn from."""
     length = float(np.median(data.lengths))
-    wanted = max(3 * horizon, 4 * season, min(length / 12, 512))
-    room = length / (3 if len(data.lengths) < 10 else 1.5)
+    wanted = max(3 * horizon, 4 * season, min(length / 12, 512), LEAST_CONTEXT)
+    room = length / (SINGLE_ROOM if len(data.lengths) < 10 else PANEL_ROOM)
     context = max(int(min(wanted, room, max(1024, 2 * horizon))), 1)
     if season <= length / 2:
         context = max(context // season, 1) * season

@@ -1,13 +1,17 @@
 """Forecasts from any origins of a panel, for any number of steps, in bounded memory."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .data.panel import Batch, Panel
 from .model import Forecast, ForecastModel
 from .spec import Spec
+
+Steps = TypeVar("Steps", int, np.ndarray)
 
 # Values per layer in one batch: enough to amortise overheads, few enough to stay in cache.
 BATCH_VALUES = {"cpu": 2**20, "cuda": 2**25}
@@ -50,7 +54,7 @@ def roll_out(model: ForecastModel, batch: Batch) -> Iterator[Forecast]:
             )
 
 
-def whole_horizons(n_steps: int, horizon: int) -> int:
+def whole_horizons(n_steps: Steps, horizon: int) -> Steps:
     return -(-n_steps // horizon) * horizon
 
 

@@ -4,7 +4,7 @@ import inspect
 import math
 import textwrap
 from collections.abc import Callable, Iterable
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -62,6 +62,10 @@ def parameter(default: Any, allowed: Allowed, description: str) -> Any:
     return field(default=default, metadata={"allowed": allowed, "description": description})
 
 
+def required(allowed: Allowed, description: str) -> Any:
+    return field(metadata={"allowed": allowed, "description": description})
+
+
 def with_default(settings: type, name: str, default: Any) -> Any:
     """The field `name` of `settings`, with another default."""
     return field(default=default, metadata={f.name: f for f in fields(settings)}[name].metadata)
@@ -85,11 +89,12 @@ def read(settings: type[T], values: dict[str, Any]) -> T:
     return settings(**{f.name: plain(values[f.name]) for f in given})
 
 
-def document(docstring: str | None, parameters: Iterable[Field], leading: str = "") -> str:
+def document(docstring: str | None, parameters: Iterable[Field], last: str = "") -> str:
     """Put a numpydoc parameter section ahead of the examples in `docstring`."""
-    section = "Parameters\n----------\n" + leading
+    section = "Parameters\n----------\n"
     for f in parameters:
-        section += f"{f.name} : {f.metadata['allowed'].words}, default={f.default!r}\n"
+        default = "" if f.default is MISSING else f", default={f.default!r}"
+        section += f"{f.name} : {f.metadata['allowed'].words}{default}\n"
         section += textwrap.indent(textwrap.fill(f.metadata["description"], 76), "    ") + "\n"
     summary, heading, examples = inspect.cleandoc(docstring or "").partition("Examples\n")
-    return f"{summary.rstrip()}\n\n{section}\n{heading}{examples}"
+    return f"{summary.rstrip()}\n\n{section}{last}\n{heading}{examples}"

@@ -26,7 +26,7 @@ def standardise(values: Tensor) -> Scaled:
     centred = (values - loc).nan_to_num_()
     scale = torch.linalg.vector_norm(centred, dim=-1, keepdim=True) / n_observed.double().sqrt()
     varies = scale > FLAT * loc.abs()
-    return Scaled(centred.mul_(scale.reciprocal().where(varies, 0)), observed, loc, scale * varies)
+    return Scaled(centred / scale.where(varies, torch.inf), observed, loc, scale * varies)
 
 
 class FixedScaler(nn.Module):
@@ -40,6 +40,11 @@ class FixedScaler(nn.Module):
         statistics = torch.ones(2, n_variables, 1, dtype=torch.float64)
         self.register_buffer("bits", statistics.view(torch.int64))
 
+    @property
+    def statistics(self) -> Tensor:
+        """The locations and the scales, [2, variable, 1]."""
+        return self.bits.view(torch.float64)
+
     def fit(self, values: Tensor) -> None:
         """Take the statistics of values [variable, row]."""
         scaled = standardise(values)
@@ -47,7 +52,7 @@ class FixedScaler(nn.Module):
 
     def forward(self, values: Tensor) -> Scaled:
         """`values` may hold just the last variables."""
-        loc, scale = self.bits.view(torch.float64)[:, self.bits.shape[1] - values.shape[1] :]
+        loc, scale = self.statistics[:, self.bits.shape[1] - values.shape[1] :]
         normalised = ((values - loc) * scale.reciprocal().where(scale > 0, 0)).nan_to_num_()
         shape = (len(values), -1, 1)
         return Scaled(normalised, values == values, loc.expand(shape), scale.expand(shape))

@@ -34,11 +34,11 @@ class SeriesSet:
     def starts(self) -> np.ndarray:
         return np.cumsum(self.lengths) - self.lengths
 
-    def to_panel(self, task: Task, n_steps: int = 0) -> Panel:
-        """Pad each series for the task's context, and for its horizon or `n_steps` if longer."""
-        after = task.shift + max(task.horizon, n_steps)
+    def to_panel(self, task: Task, padding: tuple[int, int] | None = None) -> Panel:
+        """`padding` is the rows before and after each series: by default, room for any window."""
+        before, after = padding or (task.context_length, task.shift + task.horizon)
         n_variables = len(self.target) + len(self.covariates) + 1 + len(task.cycles)
-        layout = Layout(self.lengths, task.context_length, after, n_variables)
+        layout = Layout(self.lengths, before, after, n_variables)
         nearest = layout.positions.clip(0, (self.lengths - 1)[layout.series])
         inside = nearest == layout.positions
 

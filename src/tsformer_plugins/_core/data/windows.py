@@ -77,6 +77,10 @@ class Windows:
     def to(self, device: torch.device) -> "Windows":
         return self._with(panel=self.panel.to(device), units=self.units.to(device))
 
+    def whole(self) -> "Windows":
+        """The same origins, each with all its columns."""
+        return self._with(by_column=False)
+
     def split(self, fraction: float) -> tuple["Windows", "Windows | None"]:
         """Hold out the end of each series. No training label lies in the hold-out."""
         layout, task = self.panel.layout, self.task

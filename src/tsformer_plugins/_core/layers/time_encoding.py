@@ -10,9 +10,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from ..randomness import Stochastic
 from ..spec import Spec
 
 HARMONICS = 2
+JITTER = 0.0
+SLOPE = 1.0
 
 PERIODIC: dict[str, Callable[[Tensor], Tensor]] = {
     "sine": torch.sin,
@@ -43,7 +46,7 @@ class Calendar(nn.Module):
         return torch.cat([angles.sin(), angles.cos()], 1).mT
 
 
-class Time2Vec(nn.Module):
+class Time2Vec(Stochastic):
     """`F(w t + b)` for learned w and b, then the linear term `w0 t + b0`.
 
     Each w is a fixed start plus a learned `slope`, in radians per half of the training span. A
@@ -79,7 +82,11 @@ class Time2Vec(nn.Module):
         centred = stamps[:, :1] - self.half_span
         time = (centred / self.half_span).to(self.slope.dtype)
         n, slope, bias = self.n_frequencies, self.slope[:, None], self.bias[:, None]
-        bounded = time.clamp(-1, 1)
+        bounded = time
+        if self.training and JITTER:
+            bounded = time + JITTER * torch.randn(len(time), 1, 1, device=time.device, generator=self.generator)
+        bounded = bounded.clamp(-1, 1)
+        time = time * SLOPE
         if self.n_periodic:
             turns = (centred * self.start.double()[:, None]).frac().to(time.dtype)
             waves = PERIODIC[self.function](math.tau * turns + slope[:n] * time + bias[:n])

@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable
+from contextlib import closing
 
 import torch
 from torch import Tensor, distributed, nn
@@ -10,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..randomness import draw_from
 from .progress import Progress
-from .recipe import Training, make_optimizer
+from .recipe import Training, clip_gradients, make_optimizer
 
 # Eager steps that let cuDNN and the optimiser allocate before a CUDA graph is captured.
 WARM_UP_STEPS = 3
@@ -88,7 +89,8 @@ def run(
         optimizer.zero_grad()
         loss = training.criterion(forward(example.batch, precision), example)
         loss.backward()
-        training.clip_gradients()
+        if not training.plain:
+            clip_gradients(optimizer)
         optimizer.step()
         training.update_average()
         total.add_(loss.detach())
@@ -96,7 +98,8 @@ def run(
     step = GraphedStep(eager_step, generator) if graphed else eager_step
     draw_from(model, generator)
     model.train()
-    with Progress(training, verbose if rank == 0 else False) as progress, torch.enable_grad():
+    progress = Progress(model.spec.network, training.budget, verbose if rank == 0 else False)
+    with closing(progress), torch.enable_grad():
         while not training.done:
             batches = training.next_round(rank, size)
             total.zero_()
@@ -108,5 +111,6 @@ def run(
             if parallel:
                 distributed.all_reduce(total)
             training.end_round(float(total) / (len(batches) * size))
+            progress.show(training.history[-1], training.done)
     optimizer.zero_grad()
     draw_from(model, None)

@@ -1,11 +1,8 @@
 """One progress bar for a whole fit."""
 
 import math
-from typing import Any, Self
 
 from tqdm import tqdm
-
-from .recipe import Training
 
 # Fits shorter than this stay silent, so that a search does not flood the screen.
 QUIET_SECONDS = 10
@@ -14,37 +11,15 @@ QUIET_SECONDS = 10
 class Progress:
     """`verbose` True shows the bar at once, False never, and None once the fit proves long."""
 
-    def __init__(self, training: Training, verbose: bool | None) -> None:
-        self.training = training
-        self.rounds_shown = 1
-        self.bar = tqdm(
-            total=training.budget,
-            desc=training.model.spec.network,
-            unit="step",
-            delay=0 if verbose else QUIET_SECONDS,
-            disable=verbose is False,
-        )
+    def __init__(self, name: str, n_steps: float, verbose: bool | None) -> None:
+        silent = verbose is not None and not verbose
+        delay = 0 if verbose else QUIET_SECONDS
+        self.bar = tqdm(total=n_steps, desc=name, unit="step", delay=delay, disable=silent)
+        self.update, self.close = self.bar.update, self.bar.close
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: Any) -> None:
-        self.close()
-
-    def update(self) -> None:
-        self._show_losses()
-        self.bar.update()
-
-    def close(self) -> None:
-        self._show_losses()
-        if self.training.done:
-            self.bar.total = self.training.step
-        self.bar.close()
-
-    def _show_losses(self) -> None:
-        history = self.training.history
-        if len(history) > self.rounds_shown:
-            self.rounds_shown = len(history)
-            losses = {"loss": history[-1]["training_loss"], "val": history[-1]["validation_loss"]}
-            shown = {name: value for name, value in losses.items() if not math.isnan(value)}
-            self.bar.set_postfix(shown, refresh=False)
+    def show(self, record: dict[str, float], done: bool = False) -> None:
+        """Show the losses of a round. A fit that is `done` early still fills its bar."""
+        losses = {"loss": record["training_loss"], "val": record["validation_loss"]}
+        self.bar.set_postfix({k: v for k, v in losses.items() if not math.isnan(v)}, refresh=False)
+        if done:
+            self.bar.total = self.bar.n

@@ -29,6 +29,11 @@ BATCH = 128
 STEPS = (100, 600)
 PASSES = 4
 FINAL_RATE = 0.1
+FINE_TUNING_RATE = 0.3
+TOLERANCE = 0.0
+LEAST_LAST_PASS = 0.25
+RECENCY = 0.0
+DIVERGENCE = 1e3
 
 
 def default_batch_size(windows: Windows, model: ForecastModel) -> int:
@@ -66,11 +71,16 @@ def make_optimizer(
                 "lr": torch.tensor(rate, device=model.device) if capturable else rate,
                 "weight_decay": decay,
             }
-            for (rate, decay), params in groups.items()
+            for (rate, decay), params in sorted(groups.items(), reverse=True)
         ],
         fused=True,
         capturable=capturable,
     )
+
+
+def clip_gradients(optimizer: torch.optim.Optimizer) -> None:
+    weights = [w for group in optimizer.param_groups for w in group["params"]]
+    torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
 
 
 def narrow_precision(settings: TrainingSettings, model: ForecastModel) -> torch.dtype | None:
@@ -90,6 +100,11 @@ def diverged(step: int) -> FloatingPointError:
         f"Training diverged by step {step}: the loss is not finite. Lower the learning rate "
         "(learning_rate in sktime, optimizer_kwargs in darts)."
     )
+
+
+def check_weights(model: ForecastModel, step: int) -> None:
+    if not torch.nn.utils.get_total_norm(list(model.parameters())).isfinite():
+        raise diverged(step)
 
 
 @torch.no_grad()
@@ -133,7 +148,7 @@ class Training:
         *,
         validation: Windows | None = None,
         ridge_loss: str | None = None,
-        before_last_pass: Callable[[Windows], None] = lambda held_out: None,
+        before_last_pass: Callable[[Windows | None], None] = lambda held_out: None,
     ) -> None:
         """`validation` replaces the hold-out. `ridge_loss` asks for the ridge start."""
         self.model, self.criterion, self.before_last_pass = model, criterion, before_last_pass
@@ -167,6 +182,7 @@ class Training:
         self._pairs = list(self.average.parameters()), list(model.parameters())
         self._blend = get_ema_multi_avg_fn(1 - 1 / max(AVERAGE_SHARE * self.search_steps, 1))
         self.best: Best | None = None
+        self.start_loss = self._score(windows, 64) if budget else math.nan
         self.end_round(math.nan)
 
     def next_round(self, rank: int = 0, world_size: int = 1) -> Tensor:
@@ -174,6 +190,12 @@ class Training:
         n_steps = min(self.round_steps, self.end - self.step)
         shape = (n_steps, math.ceil(self.batch_size / world_size), world_size)
         ids = torch.randint(len(self.windows), shape, generator=self.sampler)
+        if RECENCY:
+            rows, series, stops = self.windows.table
+            st = torch.from_numpy(self.windows.panel.layout.starts)[series]
+            w = ((rows - st) / (stops - st)) ** RECENCY
+            per = self.windows.per_origin
+            ids = torch.multinomial(w, ids.numel(), True, generator=self.sampler).view(shape) * per + ids % per
         return self.windows.describe(ids[..., rank])
 
     def rate(self) -> float:
@@ -185,10 +207,6 @@ class Training:
         start = self.last_pass_from
         return LAST_PASS_RATE * schedule(self.step - start, self.end - start)
 
-    def clip_gradients(self) -> None:
-        if not self.plain:
-            torch.nn.utils.clip_grad_norm_(self._pairs[1], MAX_GRADIENT_NORM, foreach=True)
-
     def update_average(self) -> None:
         if not self.plain:
             self._blend(*self._pairs, None)
@@ -198,29 +216,44 @@ class Training:
         if self.step and not math.isfinite(training_loss):
             raise diverged(self.step)
         score = math.nan
-        if self.held_out is not None and self.last_pass_from < 0:
-            score = self._score(self.held_out)
-            if self.best is None or score < self.best.loss:
+        searching = self.last_pass_from < 0
+        if self.held_out is not None and searching:
+            score = self._score(self.held_out, VALIDATION_SEQUENCES)
+            lowest = min([score, *(record["validation_loss"] for record in self.history)])
+            if score <= lowest + TOLERANCE * abs(lowest):
                 self.best = Best(score, self.step, copy.deepcopy(self.average.state_dict()))
-            if self.step - self.best.step >= PATIENCE * self.round_steps and (
-                self.plain or 2 * self.step >= self.search_steps
-            ):
+            assert self.best is not None
+            stalled = self.step - self.best.step >= PATIENCE * self.round_steps
+            if stalled and (self.plain or 2 * self.step >= self.search_steps):
                 self.end = self.step
         self.history.append(
             {"step": self.step, "training_loss": training_loss, "validation_loss": score}
         )
-        if self.step >= self.end and self.last_pass_from < 0:
+        if self.step >= self.end and searching:
             self._end_search()
         if self.step >= self.end:
-            self.model.load_state_dict(self.average.state_dict())
-            self.model.report["history"] = self.history
-            self.done = True
+            self.finish()
+
+    def finish(self) -> None:
+        """Give the model its final weights."""
+        if self.last_pass_from < 0 and self.best is not None:
+            self.average.load_state_dict(self.best.weights)
+        if self.step and self._score(self.everything, 64) > DIVERGENCE * (1 + abs(self.start_loss)):
+            raise diverged(self.step)
+        self.model.load_state_dict(self.average.state_dict())
+        check_weights(self.model, self.step)
+        self.model.report |= {
+            "history": self.history,
+            "batch_size": self.batch_size,
+            "max_steps": self.budget,
+        }
+        self.done = True
 
     @torch.no_grad()
-    def _score(self, windows: Windows) -> float:
+    def _score(self, windows: Windows, n_sequences: int) -> float:
         was_training = self.average.training
         self.average.eval()
-        described = windows.spread(max(VALIDATION_SEQUENCES // windows.columns_per_window, 16))
+        described = windows.spread(max(n_sequences // windows.columns_per_window, 16))
         total = weight = 0.0
         for example in map(windows.gather, described.split(2 * self.batch_size)):
             count = example.weight.sum()
@@ -237,7 +270,7 @@ class Training:
         if self.best is not None:
             self.average.load_state_dict(self.best.weights)
         self.model.load_state_dict(self.average.state_dict())
-        self.before_last_pass(self.held_out or self.windows)
+        self.before_last_pass(self.held_out)
         self.last_pass_from = self.step
         if not self.has_last_pass or self.best is None:
             return
@@ -246,4 +279,5 @@ class Training:
             self.model.linear_path.weight += self.ridge.solve(self.everything) - self.start
             self.average.load_state_dict(self.model.state_dict())
         self.windows = self.everything
-        self.end = min(self.step + math.ceil(LAST_PASS_SHARE * self.best.step), self.budget)
+        useful = max(self.best.step, LEAST_LAST_PASS * self.search_steps)
+        self.end = min(self.step + math.ceil(LAST_PASS_SHARE * useful), self.budget)

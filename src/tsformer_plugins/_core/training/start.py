@@ -10,10 +10,18 @@ from ..model import ForecastModel
 from ..spec import Spec
 
 
+HARMONIC_FILL = True
+
+
 def start_frequencies(data: SeriesSet, spec: Spec, count: int) -> np.ndarray:
     """The spectrum's peaks, then a geometric range of periods up to the context's length."""
     peaks = spectral_peaks(data, count) if spec.task.clock else np.empty(0)
     others = 1 / np.geomspace(2.5, max(spec.task.context_length, 3), count - len(peaks))
+    if HARMONIC_FILL and (spec.task.season > 1 or len(peaks)):
+        base = 1 / spec.task.season if spec.task.season > 1 else peaks[0]
+        h = base * (1 + np.arange(4 * count) % max(int(0.5 / base), 1))
+        taken = np.abs(h[:, None] - peaks).min(1, initial=1) < 0.5 / spec.task.span
+        others = h[np.argsort(taken, kind="stable")][: count - len(peaks)]
     return np.r_[peaks, others]
 
 

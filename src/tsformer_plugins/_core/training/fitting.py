@@ -1,0 +1,95 @@
+"""A whole fit with the plain loop: from series to a calibrated model."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..data.series import SeriesSet
+from ..data.windows import Windows
+from ..defaults import make_spec, make_task
+from ..explanation import record_period_effects
+from ..intervals import calibrate
+from ..model import ForecastModel
+from ..networks.base import Network
+from ..settings import ModelSettings, Objective, TrainingSettings
+from .loop import choose_device, run, shared_seed
+from .losses import loss
+from .recipe import FINE_TUNING_RATE, Training, narrow_precision
+from .start import new_model
+
+WARM_START_STEPS = 20
+WARM_START_RATE = 0.1
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Each method returns a new model in evaluation mode, and changes none that it is given."""
+
+    settings: TrainingSettings
+    objective: Objective
+    device: str = "auto"
+    verbose: bool | None = None
+
+    def fit(
+        self,
+        network: type[Network],
+        settings: ModelSettings,
+        data: SeriesSet,
+        context_length: int | None,
+        horizon: int,
+    ) -> ForecastModel:
+        n_outputs = 2 if self.objective.loss == "gaussian" else 1
+        task = make_task(data, settings, context_length, horizon, n_outputs=n_outputs)
+        seed = shared_seed(self.settings.random_state)
+        model = new_model(make_spec(network, settings, task, data.target.size), data, seed)
+        return self._train(model, data, self.settings, seed, 1.0, fresh=True)
+
+    def fine_tune(self, model: ForecastModel, data: SeriesSet) -> ForecastModel:
+        """Go on from `model`, whose own weights stay a candidate on the hold-out."""
+        if self.settings.max_steps == 0:
+            return model
+        seed = shared_seed(self.settings.random_state)
+        return self._train(copy.deepcopy(model), data, self.settings, seed, FINE_TUNING_RATE)
+
+    def warm_start(self, model: ForecastModel, data: SeriesSet) -> ForecastModel:
+        """A few small steps on recent data. The calibration stays that of the fit."""
+        budget = self.settings.max_steps
+        if budget == 0:
+            return model
+        steps = min(WARM_START_STEPS, budget or WARM_START_STEPS)
+        brief = replace(self.settings, max_steps=steps, validation_fraction=0)
+        seed = (shared_seed(self.settings.random_state) + int(data.ticks[-1])) % 2**32
+        updated = self._train(copy.deepcopy(model), data, brief, seed, WARM_START_RATE)
+        updated.report = model.report
+        return updated
+
+    def _train(
+        self,
+        model: ForecastModel,
+        data: SeriesSet,
+        settings: TrainingSettings,
+        seed: int,
+        rate: float,
+        fresh: bool = False,
+    ) -> ForecastModel:
+        spec, device = model.spec, choose_device(self.device)
+        windows = Windows(data.to_panel(spec.task), spec.task, spec.columns_interchangeable)
+        windows = windows.to(device)
+
+        def measure_errors(held_out: Windows | None) -> None:
+            if held_out is not None or fresh:
+                model.report["calibration"] = calibrate(model, held_out or windows)
+
+        training = Training(
+            model.to(device),
+            settings,
+            windows,
+            partial(loss, self.objective.loss),
+            seed,
+            ridge_loss=self.objective.loss if fresh else None,
+            before_last_pass=measure_errors,
+        )
+        learning_rate = rate * self.objective.learning_rate
+        run(training, learning_rate, narrow_precision(settings, model), seed, self.verbose)
+        record_period_effects(model.eval(), windows)
+        return model

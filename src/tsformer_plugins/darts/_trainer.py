@@ -1,0 +1,55 @@
+"""Lightning's defaults, made quiet."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from pytorch_lightning.callbacks import ProgressBar
+
+# Lightning's advice on loaders and logging does not apply to windows gathered in memory.
+IRRELEVANT = r".*(many workers|LeafSpec|Total length of `list`|number of training batches|no `val_dataloader`|GPU available but not used)"
+
+
+def with_defaults(params: dict[str, Any]) -> dict[str, Any]:
+    """The user's `Trainer` parameters over ours, which write no files and print nothing."""
+    defaults: dict[str, Any] = {
+        # Apple's GPUs, which Lightning would pick, lack the float64 that scaling needs.
+        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+        "enable_progress_bar": any(isinstance(c, ProgressBar) for c in params.get("callbacks", [])),
+    }
+    if "strategy" not in params:
+        defaults["devices"] = 1
+    return defaults | params
+
+
+@contextmanager
+def no_banner() -> Iterator[None]:
+    """Hide Lightning's notices for the duration of a call; its real warnings still show."""
+
+    def important(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.INFO
+
+    loggers = [
+        logging.getLogger(name)
+        for name in (
+            "pytorch_lightning.utilities.rank_zero",
+            "pytorch_lightning.accelerators.cuda",
+            "lightning_fabric.utilities.rank_zero",
+            "lightning_fabric.accelerators.cuda",
+        )
+    ]
+    for logger in loggers:
+        logger.addFilter(important)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", IRRELEVANT)
+            yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(important)

@@ -1,0 +1,195 @@
+"""Applies the core's recipe from Lightning's hooks."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from darts.utils.data.torch_datasets.utils import ModuleStage
+from torch import Tensor
+
+from .._core.data.windows import Example, Windows
+from .._core.explanation import record_period_effects
+from .._core.randomness import draw_from
+from .._core.scaling import standardise
+from .._core.settings import Objective, TrainingSettings
+from .._core.training import recipe
+from .._core.training.progress import Progress
+from ._conversion import core_batch
+
+if TYPE_CHECKING:
+    from darts.models.forecasting.pl_forecasting_module import PLForecastingModule as Base
+else:
+    Base = object
+
+
+@dataclass
+class Plan:
+    """How the next fit runs."""
+
+    settings: TrainingSettings
+    windows: Windows
+    validation: Windows | None
+    seed: int
+    fresh: bool  # no training so far
+    budgeted: bool  # the recipe chooses the batches and the end; else darts' epochs do
+    own_optimizer: bool
+    verbose: bool | None
+
+
+class RecipeHooks(Base):
+    """With explicit epochs, only the recipe's start, optimiser, schedule and loss apply."""
+
+    plan: Plan
+    recipe: recipe.Training
+
+    @property
+    def robust_loss(self) -> str:
+        """The core's name for the loss, as far as it has one."""
+        squared = self.custom_loss and isinstance(self.criterion, torch.nn.MSELoss)
+        return "mse" if squared else Objective.loss
+
+    def configure_optimizers(self) -> Any:
+        # This is the first hook that runs with the weights on their device.
+        plan = self.plan
+        windows = plan.windows.to(self.device)
+        if plan.budgeted:
+            self.recipe = recipe.Training(
+                self.core,
+                plan.settings,
+                windows,
+                self.loss,
+                plan.seed,
+                validation=plan.validation and plan.validation.to(self.device),
+                ridge_loss=self.robust_loss if plan.fresh else None,
+            )
+            self.n_steps = self.recipe.budget
+        else:
+            if plan.fresh:
+                recipe.start_linear_path(self.core, self.robust_loss, windows, None)
+            self.n_steps = self.trainer.estimated_stepping_batches
+            if plan.settings.max_steps is not None:
+                self.n_steps = min(self.n_steps, self.global_step + plan.settings.max_steps)
+            self.core.report["history"] = []
+        if self.n_steps == 0:
+            self.trainer.limit_train_batches = self.trainer.fit_loop.max_batches = 0
+        if plan.own_optimizer:
+            return super().configure_optimizers()
+        default = Objective.learning_rate * (1 if plan.fresh else recipe.FINE_TUNING_RATE)
+        rate = self.optimizer_kwargs.get("lr", default)
+        optimizer = recipe.make_optimizer(self.core, rate, self.plain)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._rate(step))
+        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
+
+    @property
+    def plain(self) -> bool:
+        return self.plan.settings.recipe == "paper"
+
+    def _rate(self, step: int) -> float:
+        if not hasattr(self, "plan"):
+            return 1.0
+        if self.plan.budgeted:
+            return self.recipe.rate()
+        if self.plain:
+            return 0.5**self.current_epoch
+        return recipe.schedule(step, self.n_steps) if 0 < self.n_steps < math.inf else 1.0
+
+    def on_train_start(self) -> None:
+        plan, rank = self.plan, self.trainer.global_rank
+        draw_from(self.core, torch.Generator(self.device).manual_seed(plan.seed + 1 + rank))
+        self.train()
+        self.narrow = recipe.narrow_precision(plan.settings, self.core)
+        shown = rank == 0 and self.trainer.progress_bar_callback is None
+        self.progress = Progress(self.core.spec.network, self.n_steps, shown and plan.verbose)
+        self.losses: list[Tensor] = []
+        self.first_step = self.global_step
+
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        loss = self._step(batch, ModuleStage.TRAIN, self.train_criterion, self.train_metrics)
+        self.losses.append(loss.detach())
+        if self.plan.budgeted:
+            self.recipe.step += 1
+        else:
+            self.log("train_loss", loss, prog_bar=True, batch_size=1)
+        return loss
+
+    def validation_step(self, batch: Any, batch_idx: int) -> Tensor:
+        return self._step(batch, ModuleStage.VALIDATE, self.val_criterion, self.val_metrics)
+
+    def _step(self, batch: Any, stage: ModuleStage, criterion: Any, metrics: Any) -> Tensor:
+        example = batch if isinstance(batch, Example) else self._example(batch)
+        training = stage == ModuleStage.TRAIN
+        forecast = self.core(example.batch, self.narrow if training else None)
+        loss = self.loss(forecast, example, criterion)
+        if not training:
+            size = len(example.target)
+            self.log("val_loss", loss, prog_bar=True, batch_size=size, sync_dist=True)
+        if len(metrics):
+            known = (example.weight > 0).all(1)
+            output = self.as_output(forecast)
+            output = output.replace(prediction=output.prediction[known][None].detach())
+            self._update_metrics(output, example.target.mT[known][None], metrics)
+        return loss
+
+    def _example(self, batch: Any) -> Example:
+        """A batch of a user's own dataset, in which the window has to stand in for its series."""
+        inputs, target = core_batch(self.core.spec.task, batch), batch.future_target.double().mT
+        weight = (target == target).float()
+        if batch.sample_weight is not None:
+            weight = weight * batch.sample_weight.mT
+        unit = standardise(torch.cat([inputs.past_target, target], 2)).scale
+        return Example(inputs, target, weight, unit)
+
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        if not self.plain and self.trainer.gradient_clip_val is None:
+            recipe.clip_gradients(optimizer)
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        self.progress.update()
+        if not self.plan.budgeted:
+            if self.global_step - self.first_step == self.plan.settings.max_steps:
+                self.trainer.should_stop = True
+            return
+        self.recipe.update_average()
+        if len(self.losses) == self.recipe.round_steps or self.recipe.step == self.recipe.end:
+            self.recipe.end_round(self._mean_loss())
+            self.progress.show(self.recipe.history[-1], self.recipe.done)
+            self.trainer.should_stop |= self.recipe.done
+            if self.recipe.done:
+                record_period_effects(self.core, self.recipe.windows)
+
+    def _mean_loss(self) -> float:
+        mean, self.losses = torch.stack(self.losses).mean(), []
+        return float(self.trainer.strategy.reduce(mean))
+
+    def on_train_epoch_end(self) -> None:
+        super().on_train_epoch_end()
+        if self.plan.budgeted:
+            latest = self.recipe.history[-1]
+            self.log("train_loss", latest["training_loss"], prog_bar=True, sync_dist=True)
+            if self.plan.validation is None and self.recipe.best is not None:
+                scored = not math.isnan(latest["validation_loss"])
+                score = latest["validation_loss"] if scored else self.recipe.best.loss
+                self.log("val_loss", score, prog_bar=True, sync_dist=True)
+        elif self.losses:
+            record = {
+                "step": self.global_step,
+                "training_loss": self._mean_loss(),
+                "validation_loss": float(self.trainer.callback_metrics.get("val_loss", math.nan)),
+            }
+            self.core.report["history"].append(record)
+            self.progress.show(record)
+
+    def on_train_end(self) -> None:
+        if not self.plan.budgeted:
+            record_period_effects(self.core, self.plan.windows.to(self.device))
+        elif not self.recipe.done:  # a callback has stopped the fit
+            self.recipe.finish()
+
+    def end_fit(self) -> None:
+        """Drop the training data and the progress bar, however the fit has ended."""
+        if hasattr(self, "progress"):
+            self.progress.close()
+        for name in ("plan", "recipe", "progress", "losses"):
+            vars(self).pop(name, None)
+        draw_from(self.core, None)

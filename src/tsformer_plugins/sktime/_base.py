@@ -1,0 +1,304 @@
+"""Converts between sktime's conventions and the core."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
+
+from .._core import prediction, state
+from .._core.data.columns import Columns
+from .._core.data.history import History
+from .._core.data.panel import Batch
+from .._core.data.request import Request, request, steps_ahead
+from .._core.defaults import default_horizon
+from .._core.inspection import Inspection
+from .._core.intervals import Predictive
+from .._core.model import ForecastModel
+from .._core.networks.base import Network
+from .._core.parameters import document, read
+from .._core.settings import Objective, TrainingSettings
+from .._core.training.fitting import Fitter
+from .._extras import require
+from ._backtest import batched_update_predict
+from ._parameters import SktimeSettings
+
+Table = pd.Series | pd.DataFrame
+F = TypeVar("F", bound=type)
+
+FRAMES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
+# Rows kept of each series beyond its context, for warm starts and in-sample forecasts.
+KEPT_ROWS = 1024
+
+
+def documented(cls: F) -> F:
+    cls.__doc__ = document(cls.__doc__, fields(cls))
+    return cls
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection, BaseForecaster):
+    """A subclass adds a network's settings, and names the network."""
+
+    _network: ClassVar[type[Network]]
+    _tags = {
+        "authors": "tsformer-plugins contributors",
+        "maintainers": "tsformer-plugins contributors",
+        "y_inner_mtype": ["pd.Series", *FRAMES],
+        "X_inner_mtype": FRAMES,
+        "requires-fh-in-fit": False,
+        "X-y-must-have-same-index": False,
+        "capability:multivariate": True,
+        "capability:exogenous": True,
+        "capability:categorical_in_X": True,
+        "capability:missing_values": True,
+        "capability:insample": True,
+        "capability:pred_int": True,
+        "capability:pred_int:insample": True,
+        "capability:pretrain": True,
+        "capability:update": True,
+        "capability:random_state": True,
+        "property:randomness": "derandomized",
+    }
+
+    def __post_init__(self) -> None:
+        # Both the dataclass's constructor and sktime's call this hook.
+        if "_state" not in vars(self):
+            BaseForecaster.__init__(self)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Small settings for sktime's conformance suite."""
+        small = {"d_model": 8, "n_layers": 1, "max_steps": 2}
+        return [
+            small,
+            small | {"context_length": 4, "horizon": 2, "channels": "mixed", "linear_path": False},
+        ]
+
+    # Training
+
+    def _fit(self, y: Table, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> Self:
+        self._model, history = self._train(as_frame(y), X, fh)
+        self._name = getattr(y, "name", None) if y.ndim == 1 else None
+        self._columns = as_frame(y).columns
+        self._keep(history)
+        return self
+
+    def _pretrain(self, y: pd.DataFrame, X: pd.DataFrame | None = None, fh: Any = None) -> Self:
+        model, history = self._train(y, X, fh)
+        self.pretrained_ = {"model": state.pack_model(model), "columns": asdict(history.columns)}
+        return self
+
+    def _train(
+        self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None
+    ) -> tuple[ForecastModel, History]:
+        fitter, own = self._fitter(), read(SktimeSettings, vars(self))
+        settings = read(self._network.Settings, vars(self))
+        if hasattr(self, "pretrained_"):
+            model = state.unpack_model(self.pretrained_["model"])
+            columns = Columns(**self.pretrained_["columns"])
+            if model.spec.columns_interchangeable or y.shape[1] == len(columns.targets) == 1:
+                columns = replace(columns, targets=tuple(y.columns.tolist()))
+            history = History.of(y, X, like=(columns, model.spec.task.clock))
+            return fitter.fine_tune(model, history.training_set()), history
+        history = History.of(y, X, tuple(own.past_covariates or ()))
+        if settings.time_encoding != "time2vec":
+            history.check_regular()
+        data = history.training_set()
+        reach = None
+        if fh is not None and (history.clock.regular or not fh.is_relative):
+            reach = steps_ahead(history, request(history, fh.to_pandas(), fh.is_relative))
+        horizon = own.horizon or default_horizon(data, reach)
+        return fitter.fit(self._network, settings, data, own.context_length, horizon), history
+
+    def _fitter(self) -> Fitter:
+        settings, objective = read(TrainingSettings, vars(self)), read(Objective, vars(self))
+        return Fitter(settings, objective, str(self.device), self.verbose)
+
+    def _keep(self, history: History) -> None:
+        if not self.get_config()["remember_data"]:
+            history = history.trimmed(self._model.spec.task.context_length + KEPT_ROWS)
+        self._history = history
+        if isinstance(history.cutoffs, pd.DatetimeIndex):
+            self._set_cutoff(history.latest_cutoff())
+
+    def _update(self, y: Table, X: pd.DataFrame | None = None, update_params: bool = True) -> Self:
+        self._keep(self._with(y, X))
+        if update_params:
+            self._model = self._fitter().warm_start(self._model, self._history.training_set())
+        return self
+
+    def _with(self, y: Table, X: pd.DataFrame | None) -> History:
+        if y.ndim == 1 and len(self._columns) == 1:
+            y = y.rename(self._columns[0])
+        return self._history.with_target(as_frame(y)).with_covariates(X)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """sktime moves the cutoff before it hands over the data; undo that too on a failure."""
+        before = vars(self) | {"_converter_store_y": copy.copy(self._converter_store_y)}
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
+        """Add observations and move the cutoff. If this fails, the forecaster is unchanged.
+
+        With `update_params`, the weights also take a few small steps on the recent data.
+        """
+        with self._all_or_nothing():
+            return super().update(y, X, update_params)
+
+    def update_predict_single(
+        self, y: Any = None, fh: Any = None, X: Any = None, update_params: bool = True
+    ) -> Any:
+        """`update`, then `predict`. If this fails, the forecaster is unchanged."""
+        with self._all_or_nothing():
+            return super().update_predict_single(y, fh, X, update_params)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters and forget the fit, but keep any pretraining.
+
+        A pretrained forecaster refuses changes to its architecture, so that a search cannot
+        silently score untrained models. Call `reset()` first to drop the pretraining.
+        """
+        if not hasattr(self, "pretrained_"):
+            return super().set_params(**params)
+        free = {f.name for f in fields(TrainingSettings) + fields(Objective)} | {"device", "verbose"}
+        if (params.get("loss", self.loss) == "gaussian") != (self.loss == "gaussian"):
+            free.remove("loss")
+        own = self.get_params()
+        if fixed := [k for k, v in params.items() if k in own and k not in free and v != own[k]]:
+            raise ValueError(
+                f"Changing {fixed} would discard the pretrained weights. Search over training "
+                "parameters only, pretrain one forecaster per architecture, or call reset() first."
+            )
+        return self._set_params_at("pretrained", params)
+
+    def __sklearn_clone__(self) -> Self:
+        return self.clone()  # keeps the pretraining, which scikit-learn's own clone would drop
+
+    # Forecasting
+
+    def _request(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> tuple[History, Request]:
+        wanted = request(self._history, fh.to_pandas(), fh.is_relative)
+        return self._history.with_covariates(X), wanted
+
+    def _table(self, values: np.ndarray, index: pd.Index) -> Table:
+        if self._y_metadata["mtype"] == "pd.Series":
+            return pd.Series(values[:, 0], index, name=self._name)
+        return pd.DataFrame(values, index, self._columns)
+
+    def _get_varnames(self) -> list:
+        return self._columns.tolist()
+
+    def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> Table:
+        history, wanted = self._request(fh, X)
+        return self._table(prediction.predict(self._model, history, wanted), wanted.index(history))
+
+    def _distribution(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None
+    ) -> tuple[Predictive, pd.Index]:
+        history, wanted = self._request(fh, X)
+        return prediction.predict_distribution(self._model, history, wanted), wanted.index(history)
+
+    def _predict_quantiles(self, fh: ForecastingHorizon, X: Any, alpha: list) -> pd.DataFrame:
+        predictive, index = self._distribution(fh, X)
+        columns = self._get_columns(method="predict_quantiles", alpha=alpha)
+        return pd.DataFrame(predictive.quantiles(alpha).reshape(len(index), -1), index, columns)
+
+    def _predict_var(self, fh: ForecastingHorizon, X: Any = None, cov: bool = False) -> pd.DataFrame:
+        predictive, index = self._distribution(fh, X)
+        return pd.DataFrame(predictive.variance(), index, self._columns)
+
+    def _predict_proba(self, fh: ForecastingHorizon, X: Any, marginal: bool = True) -> Any:
+        require("all", "skpro")
+        from skpro.distributions import TDistribution
+
+        (point, scale, degrees), index = self._distribution(fh, X)
+        return TDistribution(point, scale, degrees, index=index, columns=self._columns)
+
+    def predict_residuals(self, y: Any = None, X: Any = None) -> Any:
+        """`y` less its forecasts, which up to the cutoff look one step ahead.
+
+        `y` may be left out only after `set_config(remember_data=True)`.
+        """
+        self.check_is_fitted()
+        y = getattr(self, "_y", None) if y is None else y
+        if not isinstance(y, Table):
+            return super().predict_residuals(y, X)
+        y = y.to_frame(self._columns[0]) if (flat := y.ndim == 1) else y
+        fitted = prediction.predict_rows(self._model, self._history, y, X)
+        residuals = y - pd.DataFrame(fitted, y.index, self._columns)[y.columns]
+        return residuals.iloc[:, 0].rename(self._name) if flat else residuals
+
+    def _predict_moving_cutoff(
+        self,
+        y: Table,
+        cv: Any,
+        X: pd.DataFrame | None = None,
+        update_params: bool = True,
+        reset_forecaster: bool = True,
+    ) -> Table:
+        with self._all_or_nothing():
+            learns = update_params and self.max_steps != 0
+            forecasts = None if learns else batched_update_predict(self, y, cv, X, reset_forecaster)
+            if forecasts is None:
+                return super()._predict_moving_cutoff(y, cv, X, update_params, reset_forecaster)
+            return forecasts
+
+    # Inspection and saving
+
+    def _get_fitted_params(self) -> dict[str, Any]:
+        spec = self._model.spec
+        return asdict(spec.settings) | {
+            "context_length": spec.task.context_length,
+            "horizon": spec.task.horizon,
+            "season": spec.task.season,
+            "calendar_cycles": spec.task.cycles,
+            "n_weights": sum(weights.numel() for weights in self._model.parameters()),
+            "batch_size": self._model.report["batch_size"],
+            "max_steps": self._model.report["max_steps"],
+            "history": self.training_history(),
+        }
+
+    def _fitted_model(self) -> ForecastModel:
+        self.check_is_fitted()
+        return self._model
+
+    def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
+        keys = self._history.keys
+        number = 0 if series is None or keys is None else keys.get_loc(series)
+        history = self._history.with_covariates(**covariates or {"X": None})
+        return prediction.latest_window(self._model, history, number), self._get_varnames()
+
+    def __getstate__(self) -> dict[str, Any]:
+        saved = vars(self) | {"_format": state.FORMAT}
+        if "_history" in saved:
+            saved["_model"] = state.pack_model(self._model)
+            saved["_history"] = state.pack_history(self._history)
+        return saved
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        saved = dict(saved)
+        state.check_format(saved.pop("_format"))
+        if "_history" in saved:
+            saved["_model"] = state.unpack_model(saved["_model"])
+            saved["_history"] = state.unpack_history(saved["_history"])
+        vars(self).update(saved)
+
+    @classmethod
+    def load_from_path(cls, serial: Any) -> Self:
+        """Open the zip file that `save(path)` wrote."""
+        with state.reading(serial):
+            return super().load_from_path(serial)
+
+
+def as_frame(y: Table) -> pd.DataFrame:
+    return y.to_frame() if y.ndim == 1 else y
