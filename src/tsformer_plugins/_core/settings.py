@@ -97,7 +97,7 @@ class TrainingSettings:
 class Objective:
     """What is minimised, and how fast. darts has its own names for these."""
 
-    learning_rate: float = parameter(3e-3, POSITIVE, "Peak learning rate.")
+    learning_rate: float = parameter(5e-3, POSITIVE, "Peak learning rate.")
     loss: str = parameter(
         "huber",
         one_of("huber", "mae", "mse", "gaussian"),

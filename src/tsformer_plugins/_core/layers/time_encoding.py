@@ -10,12 +10,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ..randomness import Stochastic
 from ..spec import Spec
 
 HARMONICS = 2
-JITTER = 0.0
-SLOPE = 1.0
+SLOPE = 0.1
 
 PERIODIC: dict[str, Callable[[Tensor], Tensor]] = {
     "sine": torch.sin,
@@ -46,7 +44,7 @@ class Calendar(nn.Module):
         return torch.cat([angles.sin(), angles.cos()], 1).mT
 
 
-class Time2Vec(Stochastic):
+class Time2Vec(nn.Module):
     """`F(w t + b)` for learned w and b, then the linear term `w0 t + b0`.
 
     Each w is a fixed start plus a learned `slope`, in radians per half of the training span. A
@@ -64,7 +62,7 @@ class Time2Vec(Stochastic):
         self.function = spec.settings.time2vec_function
         self.half_span = spec.task.span / 2
         self.n_periodic = self.n_frequencies if self.function in PERIODIC else 0
-        self.slope = nn.Parameter(nn.init.normal_(torch.empty(time_features(spec))))
+        self.slope = nn.Parameter(nn.init.normal_(torch.empty(time_features(spec)), std=1 / SLOPE))
         self.bias = nn.Parameter(nn.init.uniform_(torch.empty_like(self.slope), -1, 1))
         nn.init.zeros_(self.slope[: self.n_periodic])
         nn.init.zeros_(self.slope[self.n_frequencies :])
@@ -74,19 +72,15 @@ class Time2Vec(Stochastic):
 
     def frequencies(self) -> Tensor:
         """The learned frequencies [frequency], in cycles per step."""
-        learned = self.slope[: self.n_periodic].detach().double() / (math.tau * self.half_span)
+        learned = SLOPE * self.slope[: self.n_periodic].detach().double() / (math.tau * self.half_span)
         return (self.start.double() + learned).abs()
 
     def forward(self, stamps: Tensor) -> Tensor:
         """[batch, stamp, time] to [batch, time, feature]."""
         centred = stamps[:, :1] - self.half_span
         time = (centred / self.half_span).to(self.slope.dtype)
-        n, slope, bias = self.n_frequencies, self.slope[:, None], self.bias[:, None]
-        bounded = time
-        if self.training and JITTER:
-            bounded = time + JITTER * torch.randn(len(time), 1, 1, device=time.device, generator=self.generator)
-        bounded = bounded.clamp(-1, 1)
-        time = time * SLOPE
+        n, slope, bias = self.n_frequencies, SLOPE * self.slope[:, None], self.bias[:, None]
+        bounded = time.clamp(-1, 1)
         if self.n_periodic:
             turns = (centred * self.start.double()[:, None]).frac().to(time.dtype)
             waves = PERIODIC[self.function](math.tau * turns + slope[:n] * time + bias[:n])

@@ -18,21 +18,20 @@ Criterion = Callable[[Forecast, Example], Tensor]
 
 ROUNDS = 10
 PATIENCE = 3
-LAST_PASS_SHARE = 0.3
+LAST_PASS_SHARE = 0.7
 LAST_PASS_RATE = 0.5
 AVERAGE_SHARE = 0.1
 WEIGHT_DECAY = 0.05
-LINEAR_PATH_RATE = 0.03
+LINEAR_PATH_RATE = 0.15
 MAX_GRADIENT_NORM = 1.0
 VALIDATION_SEQUENCES = 1024
 BATCH = 128
-STEPS = (100, 600)
-PASSES = 4
+STEPS = (400, 1000)
+PASSES = 10
 FINAL_RATE = 0.1
 FINE_TUNING_RATE = 0.3
-TOLERANCE = 0.0
+TOLERANCE = 0.01
 LEAST_LAST_PASS = 0.25
-RECENCY = 0.0
 DIVERGENCE = 1e3
 
 
@@ -123,6 +122,11 @@ def start_linear_path(
     return ridge
 
 
+def frozen_copy(model: ForecastModel) -> ForecastModel:
+    # `to` packs a copied LSTM's weights into the one block that cuDNN wants.
+    return copy.deepcopy(model).to(model.device).requires_grad_(False)
+
+
 @dataclass
 class Best:
     loss: float
@@ -178,7 +182,7 @@ class Training:
             self.ridge = start_linear_path(model, ridge_loss, self.windows, self.held_out)
         if model.linear_path is not None:
             self.start = model.linear_path.weight.detach().clone()
-        self.average = model if self.plain else copy.deepcopy(model).requires_grad_(False)
+        self.average = model if self.plain else frozen_copy(model)
         self._pairs = list(self.average.parameters()), list(model.parameters())
         self._blend = get_ema_multi_avg_fn(1 - 1 / max(AVERAGE_SHARE * self.search_steps, 1))
         self.best: Best | None = None
@@ -190,12 +194,6 @@ class Training:
         n_steps = min(self.round_steps, self.end - self.step)
         shape = (n_steps, math.ceil(self.batch_size / world_size), world_size)
         ids = torch.randint(len(self.windows), shape, generator=self.sampler)
-        if RECENCY:
-            rows, series, stops = self.windows.table
-            st = torch.from_numpy(self.windows.panel.layout.starts)[series]
-            w = ((rows - st) / (stops - st)) ** RECENCY
-            per = self.windows.per_origin
-            ids = torch.multinomial(w, ids.numel(), True, generator=self.sampler).view(shape) * per + ids % per
         return self.windows.describe(ids[..., rank])
 
     def rate(self) -> float:

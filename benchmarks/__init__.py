@@ -1,0 +1,1 @@
+"""Accuracy and speed measurements. Run each module with `python -m benchmarks.<name>`."""
