@@ -147,21 +147,30 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         seed = int(torch.randint(2**32, ())) if settings.random_state is None else settings.random_state
         seed += module.epochs_trained
         timed = is_sequential(train_dataset) and "collate_fn" not in loader
-        if fresh := self.model is None:
-            module.core, data = self._new_core(train_dataset, timed, seed)
-            self._setup_finetuning(module)
-        else:
-            data = self._series_set(train_dataset, timed, module.core)
-        windows = self._windows(module, data, train_dataset if timed else None)
-        validation = None
-        if timed and is_sequential(val_dataset):
-            held_out = self._series_set(val_dataset, True, module.core)
-            validation = self._windows(module, held_out, val_dataset)
-
         own_duration = epochs > 0 or self.n_epochs >= 0 or trainer is not None
         own_duration |= bool(OWN_DURATION & (self.model_params.get("pl_trainer_kwargs") or {}).keys())
         budgeted = timed and not own_duration and not OWN_BATCHES & loader.keys()
-        budgeted &= (val_dataset is None) == (validation is None)
+        budgeted &= val_dataset is None or is_sequential(val_dataset)
+
+        if fresh := self.model is None:
+            names, clock = conversion.names_in(train_dataset) if timed else {}, None
+        else:
+            names, clock = module.core.report["names"], module.core.spec.task.clock
+        if timed:
+            check_coverage(train_dataset)
+            data = conversion.series_set(train_dataset, names, clock, not budgeted)
+        else:
+            data = conversion.sampled_series_set(train_dataset, self.output_chunk_shift)
+        if fresh:
+            module.core = self._new_core(data, seed)
+            module.core.report["names"] = names
+            self._setup_finetuning(module)
+        windows, validation = self._windows(module, data, train_dataset, budgeted), None
+        if timed and is_sequential(val_dataset):
+            check_coverage(val_dataset)
+            held_out = conversion.series_set(val_dataset, names, data.clock, not budgeted)
+            validation = self._windows(module, held_out, val_dataset, budgeted)
+
         if not budgeted and not own_duration and settings.max_steps is None:
             size = params["datamodule"].batch_size
             settings = replace(settings, max_steps=recipe.default_steps(len(train_dataset), size))
@@ -180,8 +189,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         params["datamodule"] = DataModule(params["datamodule"], module, timed)
         return params
 
-    def _new_core(self, dataset: Any, timed: bool, seed: int) -> tuple[ForecastModel, SeriesSet]:
-        data = self._series_set(dataset, timed, None)
+    def _new_core(self, data: SeriesSet, seed: int) -> ForecastModel:
         settings = read(self._network.Settings, self._settings)
         task = make_task(
             data,
@@ -191,19 +199,9 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
             self.output_chunk_shift,
             n_outputs=self.likelihood.num_parameters if self.likelihood else 1,
         )
-        core = new_model(make_spec(self._network, settings, task, data.target.size), data, seed)
-        core.report["names"] = conversion.names_in(dataset) if timed else {}
-        return core, data
+        return new_model(make_spec(self._network, settings, task, data.target.size), data, seed)
 
-    def _series_set(self, dataset: Any, timed: bool, core: ForecastModel | None) -> SeriesSet:
-        if not timed:
-            return conversion.sampled_series_set(dataset, self.output_chunk_shift)
-        check_coverage(dataset)
-        if core is None:
-            return conversion.series_set(dataset, conversion.names_in(dataset), None)
-        return conversion.series_set(dataset, core.report["names"], core.spec.task.clock)
-
-    def _windows(self, module: ForecastModule, data: SeriesSet, dataset: Any) -> Windows:
+    def _windows(self, module: ForecastModule, data: SeriesSet, dataset: Any, budgeted: bool) -> Windows:
         spec = module.core.spec
         # darts' likelihoods, losses and metrics expect all components at once.
         whole = module.likelihood or module.custom_loss or len(module.train_metrics)
@@ -214,7 +212,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
             by_column=spec.columns_interchangeable and not whole,
             stride=stride,
             max_per_series=limit,
-            complete=dataset is None or stride > 1 or limit is not None,
+            complete=not budgeted or stride > 1 or limit is not None,
         )
 
     def _train(self, trainer: Any, model: ForecastModule, *args: Any, **kwargs: Any) -> None:
@@ -233,12 +231,13 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     @wraps(MixedCovariatesTorchModel.scale_batch_size)
     def scale_batch_size(self, *args: Any, **kwargs: Any) -> int:
         fits = kwargs.get("method", args[3] if len(args) > 3 else "fit") == "fit"
-        return super().scale_batch_size(*args, **({"epochs": 1000} if fits else {}) | kwargs)
+        plain = {"epochs": 1000} if fits else {"batch_size": self.batch_size}
+        return super().scale_batch_size(*args, **plain | kwargs)
 
     @staticmethod
     def _init_trainer(trainer_params: dict, max_epochs: int | None = None) -> Any:
         with no_banner():
-            return MixedCovariatesTorchModel._init_trainer(with_defaults(trainer_params), max_epochs)
+            return MixedCovariatesTorchModel._init_trainer(trainer_params=with_defaults(trainer_params), max_epochs=max_epochs)
 
     # Forecasting
 

@@ -48,14 +48,15 @@ def values_of(series: TimeSeries, fitted: list[str] | None) -> np.ndarray:
 
 
 def static_of(frame: pd.DataFrame, components: pd.Index, names: Names) -> np.ndarray:
-    """[target, static], in the fitted order."""
+    """[target or 1, static], in the fitted order."""
     if text := [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiub"]:
         raise TypeError(
             f"Static covariate {text[0]!r} is not numeric. Encode it with darts' "
             "StaticCovariatesTransformer, or set use_static_covariates=False."
         )
-    values = np.broadcast_to(frame.to_numpy(np.float64), (len(components), frame.shape[1]))
-    rows = order_of(components, names.get("series")) or slice(None)
+    values = frame.to_numpy(np.float64)
+    refuse_infinite(values.T, frame.columns, "static_covariates")
+    rows = (len(values) > 1 and order_of(components, names.get("series"))) or slice(None)
     return values[rows][:, order_of(frame.columns, names.get("static_covariates")) or slice(None)]
 
 
@@ -79,8 +80,22 @@ def check_frequencies(clock: Clock, starts: dict[Any, Any]) -> None:
         check_frequency(clock, Stamps.of(probe(pd.Index([start]), frequency)))
 
 
-def series_set(dataset: Any, names: Names, clock: Clock | None) -> SeriesSet:
-    """The data of one of darts' sequential datasets. `clock` is the model's, once it has one."""
+def finite(values: np.ndarray, names: Sequence[str], kind: str) -> np.ndarray:
+    """Covariates [column, row] without infinite values. A user's own are refused; those from
+    darts' encoders, which the user cannot edit, become missing."""
+    encoded = np.array([name.startswith("darts_enc_") for name in names])
+    values = np.where(np.isinf(values) & encoded[:, None], np.nan, values)
+    refuse_infinite(values, names, kind)
+    return values
+
+
+def series_set(
+    dataset: Any, names: Names, clock: Clock | None, past_only_as_needed: bool
+) -> SeriesSet:
+    """The data of one of darts' sequential datasets. `clock` is the model's, once it has one.
+
+    `past_only_as_needed` drops the past covariates that none of darts' own windows reads.
+    """
     all_series = list(dataset.series)
     if len(widths := {series.width for series in all_series}) > 1:
         raise ValueError(f"The series have different numbers of components: {sorted(widths)}.")
@@ -104,11 +119,15 @@ def series_set(dataset: Any, names: Names, clock: Clock | None) -> SeriesSet:
         if given := getattr(dataset, kind):
             pairs = zip(given, all_series, strict=True)
             blocks[kind] = joined([aligned(*pair, names.get(kind), kind) for pair in pairs])
-            refuse_infinite(blocks[kind], names.get(kind, given[0].components), kind)
+            blocks[kind] = finite(blocks[kind], names.get(kind, given[0].components), kind)
+    if past_only_as_needed:
+        to_end = lengths.cumsum()[owner] - np.arange(len(owner))
+        unread = dataset.shift - dataset.input_chunk_length + dataset.output_chunk_length
+        blocks["past_covariates"][:, to_end <= unread] = np.nan
     static = weights = None
     if dataset.uses_static_covariates_covariates:
-        static = np.stack([static_of(s.static_covariates, s.components, names) for s in all_series])
-        refuse_infinite(static.T.reshape(static.shape[2], -1), all_series[0].static_covariates.columns, "static_covariates")
+        rows = (static_of(s.static_covariates, s.components, names) for s in all_series)
+        static = np.stack([np.broadcast_to(r, (len(target), r.shape[1])) for r in rows])
     if dataset.sample_weight is not None:
         pairs = zip(dataset.sample_weight, all_series, strict=True)
         parts = [aligned(*pair, names.get("series"), "sample_weight") for pair in pairs]

@@ -11,7 +11,7 @@ from darts.utils.data.torch_datasets.utils import _batch_collate_fn_train
 
 from .._core.data.columns import refuse_infinite, refuse_unobserved
 from .._core.data.windows import Example, Windows
-from ._conversion import KINDS, Names, order_of, static_of
+from ._conversion import KINDS, Names, finite, order_of, static_of
 
 
 def is_sequential(dataset: Any) -> bool:
@@ -110,10 +110,13 @@ class InferenceDataset(SequentialTorchInferenceDataset):
             self._borrow_last_observation(sample, number)
         for kind, fields in zip(KINDS, FIELDS, strict=True):
             if given := getattr(self, kind):
-                order = order_of(given[number].components, self.names.get(kind))
-                for field in fields if order else ():
+                components = given[number].components
+                order = order_of(components, self.names.get(kind))
+                for field in fields:
                     if (values := getattr(sample, field)) is not None:
-                        setattr(sample, field, values[:, order])
+                        if kind != "series" and np.isinf(values).any():
+                            values = finite(values.T, components, kind).T
+                        setattr(sample, field, values[:, order] if order else values)
         if sample.static_covariates is not None:
             sample.static_covariates = static_of(series.static_covariates, series.components, self.names)
         return sample

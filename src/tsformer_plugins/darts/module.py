@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .._core import state
-from .._core.data.columns import refuse_infinite
 from .._core.data.windows import Example
 from .._core.forecasting import whole_horizons
 from .._core.layers.dense import Dropout
@@ -61,11 +60,6 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
 
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int | None = None) -> Any:
         names = self.core.report.get("names", {})
-        for kind in ("past_covariates", "future_past_covariates", "historic_future_covariates", "future_covariates"):
-            if (values := getattr(batch, kind)) is not None and values.isinf().any():
-                where = "past_covariates" if "past" in kind else "future_covariates"
-                columns = names.get(where, range(values.shape[2]))
-                refuse_infinite(values.flatten(0, 1).T.cpu().numpy(), columns, where)
         n_steps = whole_horizons(self.pred_n, self.output_chunk_length)
         forecasts, schemas, starts = super().predict_step(
             self.with_stamps(batch, n_steps), batch_idx, dataloader_idx

@@ -101,7 +101,8 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         if hasattr(self, "pretrained_"):
             model = state.unpack_model(self.pretrained_["model"])
             columns = Columns(**self.pretrained_["columns"])
-            if model.spec.columns_interchangeable or y.shape[1] == len(columns.targets) == 1:
+            renamed = y.shape[1] == len(columns.targets) and not y.columns.isin(columns.targets).any()
+            if model.spec.columns_interchangeable or renamed:
                 columns = replace(columns, targets=tuple(y.columns.tolist()))
             history = History.of(y, X, like=(columns, model.spec.task.clock))
             return fitter.fine_tune(model, history.training_set()), history
