@@ -121,7 +121,7 @@ def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_val
     """Resolve every None, for training data of `n_values` target values."""
     settings = replace(
         settings,
-        d_model=settings.d_model or (64 if n_values >= WIDE_FROM else 32),
+        d_model=settings.d_model or network.width * (2 if n_values >= WIDE_FROM else 1),
         patch_length=settings.patch_length or default_patch(task),
     )
     spec = Spec(network.__name__, settings, task)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from .baselines import Baselines
 from .layers.dense import linear
 from .scaling import Scaled, fill_gaps
 from .spec import Task
@@ -26,6 +27,7 @@ class LinearPath(nn.Module):
         # Columns share the weights, unless they could respond differently to a past covariate.
         n_maps = task.n_targets if task.n_past else 1
         self.weight = nn.Parameter(torch.zeros(n_maps, task.horizon, n_features))
+        self.baselines = Baselines(self.n_lags, task.season, task.horizon)
         self.effects = (
             nn.Parameter(torch.zeros(task.n_targets, task.n_future)) if task.n_future else None
         )
@@ -57,8 +59,27 @@ class LinearPath(nn.Module):
             parts.append(latest.flatten(1)[:, None].expand(-1, filled.shape[1], -1))
         return torch.cat([*parts, torch.ones_like(filled[..., :1])], -1)
 
-    def forward(self, features: Tensor) -> Tensor:
-        """[batch, target, feature] to [batch, target, horizon]."""
+    def roughness(self, features: Tensor) -> Tensor:
+        """How much a window changes per step and per season, as logarithms [batch, target, 2].
+
+        It tells the network which baseline suits the window.
+        """
+        lags = features[..., : self.n_lags]
+        changes = [
+            (lags[..., lag:] - lags[..., :-lag]).abs().sum(-1) / max(self.n_lags - lag, 1)
+            for lag in (1, max(self.task.season, 2))
+        ]
+        return (torch.stack(changes, -1) + 0.02).log() + 0.5
+
+    def forward(self, features: Tensor, gates: Tensor) -> Tensor:
+        """features [batch, target, feature] give [batch, target, horizon].
+
+        The network's `gates` [batch, target, horizon, gate] add shares of that forecast and of
+        the baselines' parts. At zero, they leave the purely linear forecast.
+        """
         if len(self.weight) == 1:
-            return linear(features, self.weight[0])
-        return torch.einsum("bcf,chf->bch", features, self.weight)
+            forecast = linear(features, self.weight[0])
+        else:
+            forecast = torch.einsum("bcf,chf->bch", features, self.weight)
+        parts = torch.broadcast_tensors(forecast, *self.baselines(features[..., : self.n_lags]))
+        return forecast + (gates * torch.stack(parts, -1)).sum(-1)

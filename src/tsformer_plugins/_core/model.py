@@ -74,10 +74,12 @@ class ForecastModel(nn.Module):
             with torch.autocast(self.device.type, precision, cache_enabled=False):
                 output = self.network(tokens)
         task = self.spec.task
-        output = output.to(self.dtype).unflatten(2, (-1, task.n_outputs)).transpose(1, 2)
-        output = output.reshape(len(batch.past_target), -1, task.horizon, task.n_outputs)
+        width = task.n_outputs + self.spec.n_gates
+        output = output.to(self.dtype).unflatten(2, (-1, width)).transpose(1, 2)
+        output = output.reshape(len(batch.past_target), -1, task.horizon, width)
         if self.linear_path is not None:
-            linear = self.linear_path(prepared.features) + prepared.effect
+            output, gates = output.split([task.n_outputs, self.spec.n_gates], -1)
+            linear = self.linear_path(prepared.features, gates) + prepared.effect
             output = output + F.pad(linear[..., None], (0, task.n_outputs - 1))
         return Forecast(output, prepared.target.loc, prepared.target.scale)
 
@@ -135,6 +137,8 @@ class ForecastModel(nn.Module):
             static = self.static_scaler(batch.static.mT).normalised.mT
             static = static.clamp(-COVARIATE_RANGE, COVARIATE_RANGE).to(dtype)
             columns = torch.eye(n_targets, spec.column_features, dtype=dtype, device=time.device)
+            if self.linear_path is not None and prepared.features is not None:
+                static = torch.cat([static, self.linear_path.roughness(prepared.features)], 2)
             static = torch.cat([static, columns.expand(n_batch, -1, -1)], 2)
             time = torch.cat([time, static.view(len(time), 1, -1).expand(-1, time.shape[1], -1)], 2)
         return Tokens(values.unflatten(2, (-1, spec.patch)).transpose(1, 2).flatten(2), time, steps)

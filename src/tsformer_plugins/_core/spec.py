@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from .baselines import PARTS
 from .data.clock import Clock
 from .settings import ModelSettings
 
@@ -77,7 +78,14 @@ class Spec(Generic[S]):
 
     @property
     def static_features(self) -> int:
-        return self.targets_per_sequence * self.task.n_static + self.column_features
+        """Static covariates, the window's roughness, and the column's identity."""
+        per_target = self.task.n_static + 2 * self.settings.linear_path
+        return self.targets_per_sequence * per_target + self.column_features
+
+    @property
+    def n_gates(self) -> int:
+        """The network weighs the linear forecast and each part of the baselines."""
+        return (1 + len(PARTS)) * self.settings.linear_path
 
     @property
     def column_features(self) -> int:
@@ -87,4 +95,4 @@ class Spec(Generic[S]):
 
     @property
     def outputs_per_step(self) -> int:
-        return self.targets_per_sequence * self.task.n_outputs
+        return self.targets_per_sequence * (self.task.n_outputs + self.n_gates)

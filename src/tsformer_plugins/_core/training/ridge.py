@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..baselines import PRIORS
 from ..data.panel import Panel
 from ..data.statistics import series_means
 from ..data.windows import Windows
@@ -30,7 +31,7 @@ class Shrinkage(NamedTuple):
     """How hard the weights are pulled, and towards which simple forecast."""
 
     penalty: float
-    lag: int  # repeat the last `lag` values; 0 is the window's mean
+    prior: str
 
 
 @torch.no_grad()
@@ -56,8 +57,8 @@ def problems(model: ForecastModel, windows: Windows, at_most: int = MAX_ROWS) ->
 class Solver:
     """Solves one regression for any shrinkage, from a single eigendecomposition."""
 
-    def __init__(self, problem: Problem, n_lags: int, loss: str) -> None:
-        self.problem, self.n_lags = problem, n_lags
+    def __init__(self, problem: Problem, priors: dict[str, Tensor], loss: str) -> None:
+        self.problem, self.priors = problem, priors
         self.robust = loss in ("huber", "mae")
         features, _, weight = problem
         # Steps differ in which rows they lack. Each row's largest weight bounds them all, so one
@@ -67,14 +68,6 @@ class Solver:
         self.eigenvalues = eigenvalues.clamp(min=0)
         self.size = self.eigenvalues.mean().clamp(min=1e-12)
         self.transposed = features.T.contiguous()
-
-    def prior(self, lag: int) -> Tensor:
-        features, target, _ = self.problem
-        weights = features.new_zeros(target.shape[1], features.shape[1])
-        if lag:
-            steps = torch.arange(len(weights))
-            weights[steps, self.n_lags - lag + steps % lag] = 1
-        return weights
 
     def _residual(self, weights: Tensor) -> Tensor:
         return self.problem.target - linear(self.problem.features, weights)
@@ -87,14 +80,14 @@ class Solver:
         solution = (rotated / (self.eigenvalues + penalty * self.size)) @ self.basis.T
         return solution.to(self.transposed.dtype)
 
-    def candidates(self, lag: int) -> list[tuple[Shrinkage, Tensor]]:
+    def candidates(self, name: str) -> list[tuple[Shrinkage, Tensor]]:
         """Unrefined weights [horizon, feature] for each penalty."""
-        prior = self.prior(lag)
+        prior = self.priors[name]
         rotated = self._correlate(self._residual(prior)) @ self.basis
-        return [(Shrinkage(p, lag), prior + self._solve(rotated, p)) for p in PENALTIES]
+        return [(Shrinkage(p, name), prior + self._solve(rotated, p)) for p in PENALTIES]
 
     def solve(self, shrinkage: Shrinkage) -> Tensor:
-        weights = prior = self.prior(shrinkage.lag)
+        weights = prior = self.priors[shrinkage.prior]
         for refinement in range(1 + REFINEMENTS):
             residual = self._residual(weights)
             if refinement and self.robust:
@@ -110,13 +103,14 @@ class Ridge:
 
     def __init__(self, model: ForecastModel, loss: str) -> None:
         assert model.linear_path is not None
-        self.model, self.loss, self.n_lags = model, loss, model.linear_path.n_lags
-        season = model.spec.task.fill_lag
-        self.lags = sorted({0, 1, min(season, self.n_lags)})
-        self.shrinkages = [Shrinkage(0.1, self.lags[-1])] * len(model.linear_path.weight)
+        self.model, self.loss = model, loss
+        path = model.linear_path
+        others = (0, path.weight.shape[2] - path.n_lags)
+        self.priors = {k: torch.nn.functional.pad(w, others) for k, w in path.baselines.priors().items()}
+        self.shrinkages = [Shrinkage(0.3, "smoothed")] * len(path.weight)
 
     def _solvers(self, windows: Windows) -> list[Solver]:
-        return [Solver(p, self.n_lags, self.loss) for p in problems(self.model, windows)]
+        return [Solver(p, self.priors, self.loss) for p in problems(self.model, windows)]
 
     def solve(self, windows: Windows, held_out: Windows | None = None) -> Tensor:
         """Weights [map, horizon, feature]. With `held_out`, the shrinkage is chosen anew."""
@@ -131,7 +125,7 @@ class Ridge:
             residual = test.target - linear(test.features, candidate[1])
             return float((pointwise(self.loss, residual) * test.weight).sum())
 
-        return min((c for lag in self.lags for c in solver.candidates(lag)), key=error)[0]
+        return min((c for name in PRIORS for c in solver.candidates(name)), key=error)[0]
 
 
 @torch.no_grad()
