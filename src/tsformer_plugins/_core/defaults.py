@@ -7,6 +7,7 @@ import numpy as np
 
 from .data.series import SeriesSet
 from .data.spectrum import spectral_peaks
+from .limits import MAX_WEIGHTS
 from .networks.base import Network
 from .settings import ModelSettings
 from .spec import Spec, Task
@@ -125,4 +126,19 @@ def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_val
         patch_length=settings.patch_length or default_patch(task),
     )
     spec = Spec(network.__name__, settings, task)
+    check_model_size(spec)
     return replace(spec, settings=replace(settings, **network.resolve(spec)))
+
+
+def check_model_size(spec: Spec) -> None:
+    """Refuse a model by a rough count of its weights, before any is allocated."""
+    given = vars(spec.settings)
+    heads = given.get("n_heads", 0) * (given.get("d_head") or 0)
+    per_layer = 4 * max(spec.width, heads) + 2 * (given.get("d_ff") or 2 * spec.width)
+    ends = 3 * spec.token_features + spec.task.horizon * spec.outputs_per_step
+    n_weights = spec.width * (spec.settings.n_layers * per_layer + ends)
+    if n_weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"The model would have about {n_weights:,} weights, past the limit of {MAX_WEIGHTS:,}. "
+            "Lower d_model, n_layers or the horizon, or use channels='independent'."
+        )

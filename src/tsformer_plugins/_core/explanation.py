@@ -24,9 +24,10 @@ def record_period_effects(model: ForecastModel, windows: Windows) -> None:
     batch = windows.gather(windows.spread(max(count, 1))).batch
     whole, effects = model(batch).output[..., 0], []
     for gain in model.time.gain:
+        amplitude = gain.clone()
         gain.zero_()
         effects.append(float((model(batch).output[..., 0] - whole).square().mean().sqrt()))
-        gain.fill_(1)
+        gain.copy_(amplitude)
     model.report["period_effects"] = effects
 
 

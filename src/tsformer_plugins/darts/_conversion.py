@@ -49,11 +49,6 @@ def values_of(series: TimeSeries, fitted: list[str] | None) -> np.ndarray:
 
 def static_of(frame: pd.DataFrame, components: pd.Index, names: Names) -> np.ndarray:
     """[target or 1, static], in the fitted order."""
-    if text := [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiub"]:
-        raise TypeError(
-            f"Static covariate {text[0]!r} is not numeric. Encode it with darts' "
-            "StaticCovariatesTransformer, or set use_static_covariates=False."
-        )
     values = frame.to_numpy(np.float64)
     refuse_infinite(values.T, frame.columns, "static_covariates")
     rows = (len(values) > 1 and order_of(components, names.get("series"))) or slice(None)

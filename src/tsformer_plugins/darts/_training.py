@@ -147,8 +147,9 @@ class RecipeHooks(Base):
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         self.progress.update()
         if not self.plan.budgeted:
-            if self.global_step - self.first_step == self.plan.settings.max_steps:
-                self.trainer.should_stop = True
+            # Lightning's own limit, which its tuners set, comes first.
+            spent = self.global_step - self.first_step == self.plan.settings.max_steps
+            self.trainer.should_stop |= spent and self.trainer.max_steps == -1
             return
         self.recipe.update_average()
         if len(self.losses) == self.recipe.round_steps or self.recipe.step == self.recipe.end:

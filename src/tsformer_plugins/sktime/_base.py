@@ -111,7 +111,7 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
             history.check_regular()
         data = history.training_set()
         reach = None
-        if fh is not None and (history.clock.regular or not fh.is_relative):
+        if fh is not None and (history.frequency is not None or not fh.is_relative):
             reach = steps_ahead(history, request(history, fh.to_pandas(), fh.is_relative))
         horizon = own.horizon or default_horizon(data, reach)
         return fitter.fit(self._network, settings, data, own.context_length, horizon), history

@@ -101,7 +101,10 @@ def find_clock(stamps: Stamps) -> tuple[Clock, Any]:
         pattern = measure(Stamps.of(probe(index, frequency)))
         # The stamps of a whole panel can have a finer frequency than any of its series.
         if isinstance(index, pd.PeriodIndex) or not many or stamps.gaps(pattern.unit).min() <= pattern.step:
-            return Clock(pattern.unit, pattern.step, int(count(index, pattern.unit).min())), frequency
+            # Nights are no gaps in business hours, so their steps differ in length.
+            regular = not isinstance(frequency, pd.offsets.BusinessHour)
+            origin = int(count(index, pattern.unit).min())
+            return Clock(pattern.unit, pattern.step, origin, regular), frequency
     clock = measure(stamps)
     return clock, implied_frequency(clock, index) if clock.regular else None
 

@@ -77,7 +77,7 @@ class History:
         return dated if dated.equals(latest) else latest
 
     def check_regular(self) -> None:
-        if not self.clock.regular:
+        if self.frequency is None:
             raise ValueError(
                 "The time stamps of y are irregular: they lie on no common frequency. Resample "
                 "them, drop any stray ones, or use time_encoding='time2vec', which reads real time."
@@ -267,7 +267,7 @@ class History:
         step = clock.step
         if not clock.regular:
             # Mostly even stamps with a stray one are a broken grid, not an irregular series.
-            if 2 * (gaps == step).sum() < (gaps > 0).sum():
+            if self.frequency is not None or 2 * (gaps == step).sum() < (gaps > 0).sum():
                 return
             step = int(np.gcd.reduce(gaps))
         n_steps = gaps.sum(dtype=float) / step

@@ -12,9 +12,6 @@ from .panel import Batch, Panel, slices
 from .statistics import error_units
 
 
-HELD = 1
-
-
 class Example(NamedTuple):
     """A batch with what it should forecast. All but `batch` are [batch, target, ...]."""
 
@@ -87,7 +84,7 @@ class Windows:
     def split(self, fraction: float) -> tuple["Windows", "Windows | None"]:
         """Hold out the end of each series. No training label lies in the hold-out."""
         layout, task = self.panel.layout, self.task
-        at_least = np.minimum(task.shift + HELD * task.horizon, layout.lengths // 4)
+        at_least = np.minimum(task.shift + task.horizon, layout.lengths // 4)
         held = np.maximum(np.round(fraction * layout.lengths).astype(np.int64), at_least)
         rows, series, _ = self.table
         boundary = torch.from_numpy(layout.stops - held)[series]

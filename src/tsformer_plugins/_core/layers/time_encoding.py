@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from ..spec import Spec
 
 HARMONICS = 2
+# Slopes are stored divided by this, so that they learn slowly. Fast ones would let the network
+# read the date from the linear term, or from beats between frequencies, and memorise it.
 SLOPE = 0.1
 
 PERIODIC: dict[str, Callable[[Tensor], Tensor]] = {
@@ -47,7 +49,7 @@ class Calendar(nn.Module):
 class Time2Vec(nn.Module):
     """`F(w t + b)` for learned w and b, then the linear term `w0 t + b0`.
 
-    Each w is a fixed start plus a learned `slope`, in radians per half of the training span. A
+    Each w is a fixed start plus a learned `slope`, in units of half the training span. A
     gradient step therefore moves the phase equally little in a short and in a long series, and
     the large part of `w t` is reduced to one turn in float64. Terms that are not periodic stop
     at the ends of the training span, so that they cannot grow without bound.
@@ -67,8 +69,7 @@ class Time2Vec(nn.Module):
         nn.init.zeros_(self.slope[: self.n_periodic])
         nn.init.zeros_(self.slope[self.n_frequencies :])
         self.register_buffer("start", torch.zeros(self.n_periodic))  # cycles per step
-        # Lets one frequency be silenced, to measure its effect on the forecast.
-        self.register_buffer("gain", torch.ones(self.n_frequencies, 1), persistent=False)
+        self.register_buffer("gain", torch.ones(self.n_frequencies, 1))
 
     def frequencies(self) -> Tensor:
         """The learned frequencies [frequency], in cycles per step."""

@@ -106,6 +106,8 @@ class Pyraformer(Network):
         outputs = np.arange(graph.n_nodes) if self.decodes else graph.last_nodes
         # Exact pruning: each layer computes only the nodes that a later one reads.
         stages = [graph.in_time_order(s) for s in graph.needed(outputs, spec.settings.n_layers)]
+        if not self.decodes:
+            stages[-1] = outputs  # finest level first
         self.register_buffer("input_nodes", torch.from_numpy(stages[0]), persistent=False)
 
         self.embedding = Embedding(spec, self.n_leaves)

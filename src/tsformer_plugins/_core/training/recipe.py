@@ -16,23 +16,23 @@ from .ridge import Ridge, covariate_effects
 
 Criterion = Callable[[Forecast, Example], Tensor]
 
-ROUNDS = 10
-PATIENCE = 3
-LAST_PASS_SHARE = 0.7
-LAST_PASS_RATE = 0.5
-AVERAGE_SHARE = 0.1
-WEIGHT_DECAY = 0.05
-LINEAR_PATH_RATE = 0.15
-MAX_GRADIENT_NORM = 1.0
-VALIDATION_SEQUENCES = 1024
 BATCH = 128
-STEPS = (400, 1500)
 PASSES = 20
+STEPS = (400, 1500)  # the least and the most in a derived budget
+ROUNDS = 10
+PATIENCE = 3  # rounds
+VALIDATION_SEQUENCES = 1024
+LAST_PASS_SHARE = 0.7  # of the steps that led to the best weights
+LEAST_LAST_PASS = 2
+AVERAGE_SHARE = 0.1  # the running average's memory, as a share of the search
+WEIGHT_DECAY = 0.05
+MAX_GRADIENT_NORM = 1.0
+DIVERGENCE = 1e3  # a fit whose loss has grown by this factor has diverged
+# Shares of the peak learning rate.
 FINAL_RATE = 0.1
+LAST_PASS_RATE = 0.3
 FINE_TUNING_RATE = 0.3
-TOLERANCE = 0.01
-LEAST_LAST_PASS = 0.25
-DIVERGENCE = 1e3
+LINEAR_PATH_RATE = 0.15
 
 
 def default_batch_size(windows: Windows, model: ForecastModel) -> int:
@@ -217,10 +217,8 @@ class Training:
         searching = self.last_pass_from < 0
         if self.held_out is not None and searching:
             score = self._score(self.held_out, VALIDATION_SEQUENCES)
-            lowest = min([score, *(record["validation_loss"] for record in self.history)])
-            if score <= lowest + TOLERANCE * abs(lowest):
+            if self.best is None or score < self.best.loss:
                 self.best = Best(score, self.step, copy.deepcopy(self.average.state_dict()))
-            assert self.best is not None
             stalled = self.step - self.best.step >= PATIENCE * self.round_steps
             if stalled and (self.plain or 2 * self.step >= self.search_steps):
                 self.end = self.step
@@ -277,5 +275,5 @@ class Training:
             self.model.linear_path.weight += self.ridge.solve(self.everything) - self.start
             self.average.load_state_dict(self.model.state_dict())
         self.windows = self.everything
-        useful = max(self.best.step, LEAST_LAST_PASS * self.search_steps)
-        self.end = min(self.step + math.ceil(LAST_PASS_SHARE * useful), self.budget)
+        n_steps = max(math.ceil(LAST_PASS_SHARE * self.best.step), LEAST_LAST_PASS)
+        self.end = min(self.step + n_steps, self.budget)

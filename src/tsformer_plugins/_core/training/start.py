@@ -7,22 +7,25 @@ from ..data.series import SeriesSet
 from ..data.spectrum import spectral_peaks
 from ..layers.time_encoding import Time2Vec
 from ..model import ForecastModel
-from ..spec import Spec
+from ..spec import Spec, Task
 
 
-HARMONIC_FILL = True
+# The amplitude of frequencies that the spectrum gives no reason for, beside those it does.
+SPARE_AMPLITUDE = 0.1
 
 
-def start_frequencies(data: SeriesSet, spec: Spec, count: int) -> np.ndarray:
-    """The spectrum's peaks, then a geometric range of periods up to the context's length."""
-    peaks = spectral_peaks(data, count) if spec.task.clock else np.empty(0)
-    others = 1 / np.geomspace(2.5, max(spec.task.context_length, 3), count - len(peaks))
-    if HARMONIC_FILL and (spec.task.season > 1 or len(peaks)):
-        base = 1 / spec.task.season if spec.task.season > 1 else peaks[0]
-        h = base * (1 + np.arange(4 * count) % max(int(0.5 / base), 1))
-        taken = np.abs(h[:, None] - peaks).min(1, initial=1) < 0.5 / spec.task.span
-        others = h[np.argsort(taken, kind="stable")][: count - len(peaks)]
-    return np.r_[peaks, others]
+def spare_frequencies(task: Task, peaks: np.ndarray, count: int) -> np.ndarray:
+    """Harmonics of the season or of the main peak, those not among the peaks first.
+
+    Unrelated frequencies would add up to a fingerprint of the date, which the network would
+    memorise. They are used only where there is no period to go by.
+    """
+    if task.season == 1 and not len(peaks):
+        return 1 / np.geomspace(2.5, max(task.context_length, 3), count)
+    base = 1 / task.season if task.season > 1 else peaks[0]
+    harmonics = base * (1 + np.arange(2 * (count + len(peaks))) % max(int(0.5 / base), 1))
+    taken = np.abs(harmonics[:, None] - peaks).min(1, initial=1) < 0.5 / task.span
+    return harmonics[np.argsort(taken, kind="stable")][:count]
 
 
 def new_model(spec: Spec, data: SeriesSet, seed: int) -> ForecastModel:
@@ -32,6 +35,9 @@ def new_model(spec: Spec, data: SeriesSet, seed: int) -> ForecastModel:
     if data.static is not None:
         model.static_scaler.fit(torch.from_numpy(data.static).flatten(0, 1).T)
     if isinstance(model.time, Time2Vec) and model.time.n_periodic:
-        frequencies = start_frequencies(data, spec, model.time.n_periodic)
-        model.time.start.copy_(torch.from_numpy(frequencies))
+        peaks = spectral_peaks(data, model.time.n_periodic) if data.clock else np.empty(0)
+        spare = spare_frequencies(spec.task, peaks, model.time.n_periodic - len(peaks))
+        model.time.start.copy_(torch.from_numpy(np.r_[peaks, spare]))
+        if len(peaks):
+            model.time.gain[len(peaks) :] = SPARE_AMPLITUDE
     return model

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tests.core.build import batch_for, each_network, each_variant, model_for, noise
+from tsformer_plugins._core.data.panel import Batch
+
+EVERYTHING = {"n_targets": 2, "n_past": 1, "n_future": 2, "n_static": 2, "n_outputs": 3}
+
+
+def shaken(model):
+    """The model with no weight left at its zero start."""
+    for seed, weights in enumerate(model.parameters()):
+        weights.data += 0.1 * noise(*weights.shape, seed=seed)
+    return model
+
+
+@each_variant
+@pytest.mark.parametrize("patch_length", [1, 5])
+def test_every_input_and_every_weight_affects_the_output(network, settings, patch_length):
+    model = model_for(
+        network, task=EVERYTHING, patch_length=patch_length, linear_path=True, **settings
+    )
+    batch = batch_for(shaken(model))
+    inputs = [x.requires_grad_() for x in batch[:4]]
+
+    output = model(batch).output
+    gradients = torch.autograd.grad(output.square().sum(), [*inputs, *model.parameters()])
+
+    assert output.shape == (3, 2, 6, 3)
+    assert all(gradient.abs().sum() > 0 for gradient in gradients)
+
+
+@each_variant
+def test_a_forecast_does_not_depend_on_its_batch(network, settings):
+    model = model_for(network, context=96, task=EVERYTHING, **settings)
+    batch = batch_for(model, 5)
+
+    alone = model(Batch(*(x[3:4] for x in batch))).point
+
+    torch.testing.assert_close(alone, model(batch).point[3:4])
+
+
+@each_variant
+@pytest.mark.parametrize(("context", "horizon"), [(1, 1), (1, 9), (9, 1)])
+def test_the_smallest_shapes_train(network, settings, context, horizon):
+    model = model_for(network, context=context, horizon=horizon, linear_path=True, **settings)
+
+    point = model.train()(batch_for(model, 1)).point
+    point.sum().backward()
+
+    assert point.shape == (1, 1, horizon)
+    assert all(weights.grad.isfinite().all() for weights in model.parameters())
+
+
+@each_network
+@pytest.mark.parametrize(("channels", "crosses"), [("independent", False), ("mixed", True)])
+def test_only_mixed_channels_read_each_other(network, channels, crosses):
+    model = model_for(network, task={"n_targets": 2}, channels=channels)
+    batch = batch_for(model)
+    before = model(batch).point[:, 0]
+
+    batch.past_target[:, 1] = noise(3, 24, seed=5)
+
+    assert torch.equal(model(batch).point[:, 0], before) != crosses
+
+
+@each_network
+def test_a_missing_value_is_not_the_mean(network):
+    model = model_for(network)
+    batch = batch_for(model)
+    batch.past_target[..., -2] = torch.nan
+    masked = model(batch).output
+
+    batch.past_target[..., -2] = batch.past_target.nanmean(2)
+
+    assert masked.isfinite().all()
+    assert (model(batch).output - masked).abs().max() > 1e-3
+
+
+def test_imports_stay_light():
+    script = """
+import importlib, pkgutil, sys
+import tsformer_plugins
+assert not {"torch", "sktime", "darts"} & set(sys.modules)
+from tsformer_plugins import _core
+for module in pkgutil.walk_packages(_core.__path__, "tsformer_plugins._core."):
+    importlib.import_module(module.name)
+print(sorted({"torch", "sktime", "darts", "sklearn", "pytorch_lightning"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['torch']\n"

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit, cross_val_score
+
+from tests.helpers import each_forecaster, error, small, wave
+from tsformer_plugins.sklearn import ForecasterRegressor
+from tsformer_plugins.sktime import PyraformerForecaster
+
+Y = wave(200)
+X = pd.DataFrame(index=Y.index)
+
+
+@each_forecaster
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_a_grid_search_picks_the_best_model(forecaster, scoring):
+    grid = {"forecaster__context_length": [1, 24], "forecaster__d_model": [4, 8]}
+    cv = TimeSeriesSplit(2, test_size=12, gap=2)
+
+    search = GridSearchCV(ForecasterRegressor(small(forecaster)), grid, cv=cv, scoring=scoring)
+    search.fit(X[:188], Y[:188])
+
+    assert search.best_params_["forecaster__context_length"] == 24
+    assert error(search.predict(X[188:]), Y[188:]) < 0.1
+
+
+@each_forecaster
+def test_columns_are_covariates_and_y_may_be_an_array(forecaster):
+    x = X.assign(x=np.random.default_rng(0).normal(size=200))
+    y = (Y + 3 * x["x"]).to_numpy()
+
+    regressor = ForecasterRegressor(small(forecaster)).fit(x[:194], y[:194])
+
+    assert error(regressor.predict(x[194:][::-1]), y[194:][::-1]) < 0.3
+
+
+@pytest.mark.parametrize("cv", [KFold(3), KFold(3, shuffle=True, random_state=0)])
+def test_a_split_that_trains_on_the_future_is_refused(cv):
+    regressor = ForecasterRegressor(small(PyraformerForecaster))
+
+    with pytest.raises(ValueError, match=r"trains on the future.*TimeSeriesSplit"):
+        cross_val_score(regressor, X, Y, cv=cv, error_score="raise")
+
+
+def test_an_array_has_no_time_index():
+    with pytest.raises(TypeError, match="index holds the time stamps"):
+        ForecasterRegressor(small(PyraformerForecaster)).fit(np.zeros((200, 1)), Y)
