@@ -28,12 +28,19 @@ def test_fixed_statistics_survive_a_cast_to_float32():
     torch.testing.assert_close(scaler.float()(values[None])[0][0], standardise(values)[0])
 
 
-@given(st.lists(st.booleans(), min_size=1, max_size=30), st.integers(1, 7))
-def test_gaps_are_filled_from_the_same_phase(observed, lag):
-    values = (1 + np.arange(len(observed))) * observed
-    expected = []
-    for t in range(len(values)):
-        search = [*range(t, -1, -lag), *range(t, len(values), lag)]
-        expected.append(next((values[s] for s in search if observed[s]), 0))
+@given(st.lists(st.booleans(), min_size=1, max_size=30).filter(any))
+def test_without_a_season_gaps_are_interpolated(observed):
+    time = np.arange(len(observed))
+    values = np.sin(time) * observed
 
-    assert fill_gaps(torch.tensor(values), torch.tensor(observed), lag).tolist() == expected
+    filled = fill_gaps(torch.tensor(values), torch.tensor(observed))
+
+    np.testing.assert_allclose(filled, np.interp(time, time[observed], values[observed]), atol=1e-6)
+
+
+def test_long_and_trailing_gaps_are_filled_from_the_same_phase():
+    values = torch.arange(40.0) % 12 + 1
+    observed = torch.ones(40, dtype=torch.bool)
+    observed[:3] = observed[17] = observed[21:27] = observed[38:] = False
+
+    assert torch.equal(fill_gaps(values * observed, observed, 12), values)

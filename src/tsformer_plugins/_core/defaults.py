@@ -17,7 +17,7 @@ TOKENS = 16
 LEAST_CONTEXT = 48
 SINGLE_ROOM = 3
 PANEL_ROOM = 1.0
-WIDE_FROM = 10**9
+WIDE_FROM = 500_000  # target values
 
 
 def season_of(data: SeriesSet) -> int:
@@ -122,7 +122,7 @@ def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_val
     """Resolve every None, for training data of `n_values` target values."""
     settings = replace(
         settings,
-        d_model=settings.d_model or network.width * (2 if n_values >= WIDE_FROM else 1),
+        d_model=settings.d_model or (64 if n_values >= WIDE_FROM else 32),
         patch_length=settings.patch_length or default_patch(task),
     )
     spec = Spec(network.__name__, settings, task)

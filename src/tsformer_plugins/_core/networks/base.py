@@ -24,7 +24,6 @@ class Network(nn.Module):
     """Maps `Tokens` to [sequence, horizon, spec.outputs_per_step]."""
 
     Settings: ClassVar[type[ModelSettings]]
-    width: ClassVar[int] = 32  # the default d_model, for all but large data
     by_name: ClassVar[dict[str, type["Network"]]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

@@ -30,7 +30,6 @@ class Time2VecLSTMSettings(ModelSettings):
 
 class Time2VecLSTM(Network):
     Settings = Time2VecLSTMSettings
-    width = 64
 
     @classmethod
     def resolve(cls, spec: Spec[Time2VecLSTMSettings]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ MAX_ROWS = 16_384
 MAX_VALUES = 2**24
 PENALTIES = (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 REFINEMENTS = 4
+# Over a doubling of the steps ahead, a trend doubles. Much more than that is exponential.
+MAX_GROWTH = 2.5
 
 
 class Problem(NamedTuple):
@@ -98,6 +100,22 @@ class Solver:
         return weights
 
 
+def explodes(weights: Tensor) -> bool:
+    """Whether forecasts by weights [horizon, lag], fed back as context, grow exponentially.
+
+    A fit on few windows, or on filled-in ones, can be good for one horizon and wild beyond it.
+    """
+    horizon, n_lags = weights.shape
+    context = torch.randn(4, n_lags, generator=torch.Generator().manual_seed(0)).to(weights)
+    sizes = []
+    for _ in range(2):
+        for _ in range(min(max(2 * n_lags // horizon, 4), 64)):
+            level = context.mean(1, keepdim=True)
+            context = torch.cat([context, level + (context - level) @ weights.T], 1)[:, -n_lags:]
+        sizes.append(context.norm())
+    return not sizes[1] <= MAX_GROWTH * sizes[0]
+
+
 class Ridge:
     """Chooses the shrinkage on held-out windows, and then solves on any windows."""
 
@@ -105,6 +123,7 @@ class Ridge:
         assert model.linear_path is not None
         self.model, self.loss = model, loss
         path = model.linear_path
+        self.n_lags = path.n_lags
         others = (0, path.weight.shape[2] - path.n_lags)
         self.priors = {k: torch.nn.functional.pad(w, others) for k, w in path.baselines.priors().items()}
         self.shrinkages = [Shrinkage(0.3, "smoothed")] * len(path.weight)
@@ -125,7 +144,9 @@ class Ridge:
             residual = test.target - linear(test.features, candidate[1])
             return float((pointwise(self.loss, residual) * test.weight).sum())
 
-        return min((c for name in PRIORS for c in solver.candidates(name)), key=error)[0]
+        ranked = sorted((c for name in PRIORS for c in solver.candidates(name)), key=error)
+        stable = (c for c in ranked if not explodes(c[1][:, : self.n_lags]))
+        return next(stable, ranked[0])[0]
 
 
 @torch.no_grad()
