@@ -44,7 +44,7 @@ class ModelSettings:
         "How time stamps reach the network: as the calendar cycles that the training data "
         "cover, as learned Time2Vec features, or not at all.",
     )
-    n_frequencies: int = parameter(8, integer(1, 1024), "Number of Time2Vec frequencies.")
+    n_frequencies: int = parameter(16, integer(1, 1024), "Number of Time2Vec frequencies.")
     time2vec_function: str = parameter(
         "sine",
         one_of("sine", "triangle", "modulo", "sigmoid", "tanh", "relu"),

@@ -15,7 +15,7 @@ from ..spec import Spec
 HARMONICS = 2
 # Slopes are stored divided by this, so that they learn slowly. Fast ones would let the network
 # read the date from the linear term, or from beats between frequencies, and memorise it.
-SLOPE = 0.1
+SLOPE = 0.03
 
 PERIODIC: dict[str, Callable[[Tensor], Tensor]] = {
     "sine": torch.sin,

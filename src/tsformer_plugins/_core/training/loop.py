@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import closing
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
+from torch.optim.lr_scheduler import LambdaLR
 
 from ..randomness import draw_from
 from .progress import Progress
@@ -41,27 +42,65 @@ def shared_seed(seed: int | None) -> int:
 class GraphedStep:
     """Replays a step as one CUDA graph. These networks are small, so launches dominate."""
 
-    def __init__(self, step: Callable[[Tensor], None], generator: torch.Generator) -> None:
-        self.step, self.calls = step, 0
+    def __init__(self, generator: torch.Generator) -> None:
+        self.calls = 0
         self.stream = torch.cuda.Stream(generator.device)
         self.graph = torch.cuda.CUDAGraph()
         self.graph.register_generator_state(generator)
 
-    def __call__(self, described: Tensor) -> None:
+    def __call__(self, step: Callable[[Tensor], None], described: Tensor) -> None:
         self.calls += 1
         if self.calls <= WARM_UP_STEPS:
             current = torch.cuda.current_stream(described.device)
             self.stream.wait_stream(current)
             with torch.cuda.stream(self.stream):
-                self.step(described)
+                step(described)
             current.wait_stream(self.stream)
             return
         if self.calls == WARM_UP_STEPS + 1:
             self.described = described.clone()
             with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
-                self.step(self.described)
+                step(self.described)
         self.described.copy_(described)
         self.graph.replay()
+
+
+class Stepper:
+    """Takes one gradient step per call, and adds its loss to `total` without waiting for it."""
+
+    def __init__(
+        self, training: Training, learning_rate: float, precision: torch.dtype | None, seed: int
+    ) -> None:
+        self.training, self.precision = training, precision
+        model = training.model
+        parallel = distributed.is_torchelastic_launched()
+        graphed = model.device.type == "cuda" and not parallel
+        self.forward = DistributedDataParallel(model, broadcast_buffers=False) if parallel else model
+        self.optimizer = make_optimizer(model, learning_rate, training.plain, capturable=graphed)
+        self.scheduler = LambdaLR(self.optimizer, lambda _: training.rate())
+        self.total = torch.zeros((), device=model.device)
+        generator = torch.Generator(model.device).manual_seed(seed)
+        self.graph = GraphedStep(generator) if graphed else None
+        draw_from(model.train(), generator)
+
+    def __call__(self, described: Tensor) -> None:
+        if self.graph is None:
+            self._step(described)
+        else:
+            self.graph(self._step, described)
+        self.training.step += 1
+        self.scheduler.step()
+
+    def _step(self, described: Tensor) -> None:
+        example = self.training.windows.gather(described)
+        self.optimizer.zero_grad()
+        loss = self.training.criterion(self.forward(example.batch, self.precision), example)
+        loss.backward()
+        if not self.training.plain:
+            clip_gradients(self.optimizer)
+        self.optimizer.step()
+        self.training.update_average()
+        self.total += loss.detach()
 
 
 def run(
@@ -72,45 +111,22 @@ def run(
     verbose: bool | None,
 ) -> None:
     """Train until the recipe is done. Within a round, nothing waits for the device."""
-    model = training.model
     if training.done:
         return
     parallel = distributed.is_torchelastic_launched()
     rank, size = (distributed.get_rank(), distributed.get_world_size()) if parallel else (0, 1)
-    graphed = model.device.type == "cuda" and not parallel
-    forward: nn.Module = DistributedDataParallel(model, broadcast_buffers=False) if parallel else model
-    optimizer = make_optimizer(model, learning_rate, training.plain, capturable=graphed)
-    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: training.rate())
-    generator = torch.Generator(model.device).manual_seed(seed + 1 + rank)
-    total = torch.zeros((), device=model.device)
-
-    def eager_step(described: Tensor) -> None:
-        example = training.windows.gather(described)
-        optimizer.zero_grad()
-        loss = training.criterion(forward(example.batch, precision), example)
-        loss.backward()
-        if not training.plain:
-            clip_gradients(optimizer)
-        optimizer.step()
-        training.update_average()
-        total.add_(loss.detach())
-
-    step = GraphedStep(eager_step, generator) if graphed else eager_step
-    draw_from(model, generator)
-    model.train()
-    progress = Progress(model.spec.network, training.budget, verbose if rank == 0 else False)
+    step = Stepper(training, learning_rate, precision, seed + 1 + rank)
+    progress = Progress(training.model.spec.network, training.budget, rank == 0 and verbose)
     with closing(progress), torch.enable_grad():
         while not training.done:
             batches = training.next_round(rank, size)
-            total.zero_()
+            step.total.zero_()
             for described in batches:
                 step(described)
-                training.step += 1
-                scheduler.step()
                 progress.update()
             if parallel:
-                distributed.all_reduce(total)
-            training.end_round(float(total) / (len(batches) * size))
+                distributed.all_reduce(step.total)
+            training.end_round(float(step.total) / (len(batches) * size))
             progress.show(training.history[-1], training.done)
-    optimizer.zero_grad()
-    draw_from(model, None)
+    training.model.zero_grad()
+    draw_from(training.model, None)

@@ -12,6 +12,21 @@ from ..spec import Spec, Task
 
 # The amplitude of frequencies that the spectrum gives no reason for, beside those it does.
 SPARE_AMPLITUDE = 0.1
+# In cycles per training span: what the spectrum cannot resolve.
+SNAP = 0.3
+
+
+def snapped(peaks: np.ndarray, task: Task) -> np.ndarray:
+    """Move each peak onto a calendar harmonic that the data cannot tell apart from it.
+
+    The exact frequency stays in phase for ever; an estimate drifts.
+    """
+    lengths = task.clock.cycle_lengths().values() if task.clock else ()
+    exact = np.ravel([np.arange(1, 17) / n for n in lengths if task.span >= 3 * n])
+    if not len(exact):
+        return peaks
+    nearest = exact[np.abs(peaks[:, None] - exact).argmin(1)]
+    return np.where(np.abs(nearest - peaks) * task.span < SNAP, nearest, peaks)
 
 
 def spare_frequencies(task: Task, peaks: np.ndarray, count: int) -> np.ndarray:
@@ -36,6 +51,7 @@ def new_model(spec: Spec, data: SeriesSet, seed: int) -> ForecastModel:
         model.static_scaler.fit(torch.from_numpy(data.static).flatten(0, 1).T)
     if isinstance(model.time, Time2Vec) and model.time.n_periodic:
         peaks = spectral_peaks(data, model.time.n_periodic) if data.clock else np.empty(0)
+        peaks = snapped(peaks, spec.task)
         spare = spare_frequencies(spec.task, peaks, model.time.n_periodic - len(peaks))
         model.time.start.copy_(torch.from_numpy(np.r_[peaks, spare]))
         if len(peaks):
