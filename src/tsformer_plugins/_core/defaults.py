@@ -14,9 +14,6 @@ from .spec import Spec, Task
 
 MAX_SEASON = 512
 TOKENS = 16
-LEAST_CONTEXT = 48
-SINGLE_ROOM = 3
-PANEL_ROOM = 1.0
 WIDE_FROM = 500_000  # target values
 
 
@@ -47,8 +44,8 @@ def default_horizon(data: SeriesSet, reach: int | None) -> int:
 def default_context(data: SeriesSet, horizon: int, season: int) -> int:
     """A few seasons and horizons, as far as the series leave enough windows to learn from."""
     length = float(np.median(data.lengths))
-    wanted = max(3 * horizon, 4 * season, min(length / 12, 512), LEAST_CONTEXT)
-    room = length / (SINGLE_ROOM if len(data.lengths) < 10 else PANEL_ROOM)
+    wanted = max(3 * horizon, 4 * season, min(length / 12, 512), 48)
+    room = length / 3 if len(data.lengths) < 10 else length
     context = max(int(min(wanted, room, max(1024, 2 * horizon))), 1)
     if season <= length / 2:
         context = max(context // season, 1) * season
@@ -108,10 +105,11 @@ def make_task(
 
 
 def default_patch(task: Task) -> int:
-    """About TOKENS tokens, in patches that divide the season or hold whole seasons."""
+    """About TOKENS tokens (more in a long context), in patches that divide the season or hold whole seasons."""
     if task.clock is not None and not task.clock.regular:
         return 1
-    ideal = max(task.context_length / TOKENS, task.horizon / (2 * TOKENS), 1)
+    tokens = max(TOKENS, math.sqrt(task.context_length) / 2)
+    ideal = max(task.context_length / tokens, task.horizon / (2 * tokens), 1)
     divisors = [n for n in range(1, task.season + 1) if task.season % n == 0]
     candidates = [*divisors, max(round(ideal / task.season), 1) * task.season]
     best = min(candidates, key=lambda n: abs(math.log(n / ideal)))

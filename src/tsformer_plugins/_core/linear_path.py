@@ -50,7 +50,8 @@ class LinearPath(nn.Module):
 
     def features(self, target: Scaled, past: Tensor) -> Tensor:
         """The regressors [batch, target, feature], given past covariates [batch, past, context]."""
-        filled = fill_gaps(target.normalised, target.observed, self.task.fill_lag)
+        near = slice(-2 * self.n_lags, None)
+        filled = fill_gaps(target.normalised[..., near], target.observed[..., near], self.task.fill_lag)
         parts = [filled[..., -self.n_lags :]]
         if self.task.n_past:
             # Like the target, they are centred and scaled per window; the floor tames flat ones.

@@ -109,7 +109,7 @@ class RecipeHooks(Base):
         self.losses.append(loss.detach())
         if self.plan.budgeted:
             self.recipe.step += 1
-        else:
+        elif self.trainer.is_last_batch or self.logger or self.trainer.progress_bar_callback:
             self.log("train_loss", loss, prog_bar=True, batch_size=1)
         return loss
 

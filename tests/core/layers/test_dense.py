@@ -14,7 +14,7 @@ def test_a_large_product_equals_the_plain_one():
 
 
 def test_a_sliced_feed_forward_equals_the_whole(monkeypatch):
-    block, x = dense.FeedForward(8, 16, 0.0).double(), noise(3, 11, 8).requires_grad_()
+    block, x = dense.FeedForward(8, 16, 0.0).double(), noise(3, 31, 8).requires_grad_()
     monkeypatch.setattr(dense, "SLICE_ELEMENTS", 100)
 
     plain = block.residual.norm(x + block.down(F.gelu(block.up(x))))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -9,6 +10,9 @@ from ..parameters import WIDTH, integer, parameter
 from ..settings import ModelSettings
 from ..spec import Spec
 from .dense import AddNorm, Dense, FeedForward
+
+# Multiply-adds per head below which two plain products beat the fused CPU kernel.
+TINY_ATTENTION = 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -24,6 +28,27 @@ class TransformerSettings(ModelSettings):
 
 def feed_forward(spec: Spec) -> FeedForward:
     return FeedForward(spec.width, spec.settings.d_ff or 2 * spec.width, spec.settings.dropout)
+
+
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, causal: bool = False
+) -> Tensor:
+    """Softmax attention on [..., head, token, dim]. `mask` is True where a query may read a key."""
+    n_queries, dim = queries.shape[-2:]
+    if not queries.is_cpu or n_queries * keys.shape[-2] * dim > TINY_ATTENTION:
+        return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
+    if causal:
+        mask = torch.ones(n_queries, n_queries, dtype=torch.bool).tril()
+    scores = (queries * dim**-0.5) @ keys.mT
+    if mask is not None:
+        scores = scores + torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
+    return scores.softmax(-1) @ values
+
+
+def take_rows(x: Tensor, tokens: Tensor) -> Tensor:
+    """From x [sequence, token, width], the `tokens` [chosen] or [..., sequence, chosen]."""
+    rows = tokens + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]
+    return x.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 class Attention(nn.Module):
@@ -53,7 +78,7 @@ class Attention(nn.Module):
 
         `mask` [query, key] is True where a query may read a key.
         """
-        attended = F.scaled_dot_product_attention(
+        attended = attend(
             self.heads(self.query(x)),
             self.heads(self.key(memory)),
             self.heads(self.value(memory)),

@@ -1,5 +1,7 @@
 """Linear layers, dropout and the feed-forward block, in the forms that are fastest on a CPU."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,7 +22,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """
     if not x.is_cpu or x.numel() * len(weight) < LARGE_PRODUCT:
         return F.linear(x, weight, bias)
-    image = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    n_images = math.gcd(x.numel() // x.shape[-1], 32)  # oneDNN shares out whole images best
+    image = x.contiguous().view(n_images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
     product = F.conv2d(image, weight[:, :, None, None], bias)
     return product.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
@@ -31,7 +34,10 @@ class Dense(nn.Linear):
 
 
 class Dropout(Stochastic):
-    """Dropout that cuts each 64-bit random number into four draws."""
+    """Dropout that cuts each 64-bit random number into eight draws.
+
+    The rate is therefore rounded to a multiple of 1/256, between 1/256 and 255/256.
+    """
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -40,10 +46,11 @@ class Dropout(Stochastic):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return x
-        words = torch.empty(-(-x.numel() // 4), dtype=torch.int64, device=x.device)
-        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.int16)
-        keep = draws[: x.numel()].view(x.shape).float().ge_(self.rate * 2**16 - 2**15)
-        return x * keep.mul_(1 / (1 - self.rate)).to(x.dtype)
+        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
+        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.uint8)
+        dropped = min(max(round(256 * self.rate), 1), 255)
+        keep = draws[: x.numel()].view(x.shape).to(x.dtype).ge_(dropped)
+        return x * keep.mul_(256 / (256 - dropped))
 
 
 class AddNorm(nn.Module):
@@ -69,7 +76,7 @@ class FeedForward(nn.Module):
         self.residual = AddNorm(width, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = max(SLICE_ELEMENTS // self.up.out_features, 1)
+        rows = max(SLICE_ELEMENTS // self.up.out_features // 32, 1) * 32
         if not x.is_cpu or x.shape[0] * x.shape[1] <= rows:
             return self._block(x)
         return torch.cat([self._block(part) for part in x.flatten(0, 1).split(rows)]).view(x.shape)
@@ -87,4 +94,5 @@ class Convolution(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # As a channels-last image, neither the input nor the output needs a copy.
-        return self.kernel(x.unsqueeze(2).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(2)
+        image = x.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
+        return self.kernel(image).permute(0, 2, 3, 1).squeeze(2).contiguous()

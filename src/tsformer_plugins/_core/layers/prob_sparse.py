@@ -4,11 +4,10 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ..randomness import Stochastic
 from ..spec import Spec
-from .attention import Attention
+from .attention import Attention, attend, take_rows
 
 
 class ProbSparseAttention(Attention, Stochastic):
@@ -32,32 +31,35 @@ class ProbSparseAttention(Attention, Stochastic):
         """Map [sequence, token, width] to the same, less the first `skip` tokens."""
         keys, values = self.heads(self.key(x)), self.heads(self.value(x))
         if self.n_active == x.shape[1]:
-            attended = F.scaled_dot_product_attention(
-                self.heads(self.query(x)), keys, values, is_causal=self.causal
+            attended = attend(
+                self.heads(self.query(x)), keys, values, causal=self.causal
             )
         else:
             attended = self._attend_sparsely(x, keys, values)
         return self.merge(x[:, skip:], attended[:, :, skip:])
 
     def _attend_sparsely(self, x: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        queries = self.heads(self.query(x))
-        active = self._select(queries, keys)
-        rows = active[..., None].expand(-1, -1, -1, queries.shape[-1])
+        active = self._select(x, keys)
+        # Only the active queries need a gradient, so they alone are projected again with one.
+        inputs = take_rows(x, active.transpose(0, 1))
+        weight = self.query.weight.unflatten(0, (self.n_heads, -1))
+        queries = torch.baddbmm(self.query.bias.view(self.n_heads, 1, -1), inputs.flatten(1, 2), weight.mT)
+        queries = queries.unflatten(1, (len(x), -1)).transpose(0, 1)
         position = torch.arange(x.shape[1], device=x.device)
         mask = position <= active[..., None] if self.causal else None
-        attended = F.scaled_dot_product_attention(queries.gather(2, rows), keys, values, mask)
+        attended = attend(queries, keys, values, mask)
         if self.causal:
             lazy = values.cumsum(2) / (position[:, None] + 1)
         else:
             lazy = values.mean(2, keepdim=True).expand_as(values)
-        return lazy.scatter(2, rows, attended.to(lazy.dtype))
+        return lazy.scatter(2, active[..., None].expand_as(attended), attended.to(lazy.dtype))
 
     @torch.no_grad()
-    def _select(self, queries: Tensor, keys: Tensor) -> Tensor:
+    def _select(self, x: Tensor, keys: Tensor) -> Tensor:
         """The tokens [sequence, head, active] with the largest maximum-minus-mean score."""
         sample = self.key_sample
         if self.training:
             noise = torch.rand(keys.shape[2], device=keys.device, generator=self.generator)
             sample = noise.topk(len(sample), sorted=False).indices
-        scores = keys[:, :, sample] @ queries.mT
+        scores = keys[:, :, sample] @ self.heads(self.query(x)).mT
         return (scores.amax(2) - scores.mean(2)).topk(self.n_active, sorted=False).indices

@@ -6,13 +6,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..spec import Spec
-from .attention import Attention
+from .attention import Attention, attend, take_rows
 from .pyramid_graph import PyramidGraph
 
 # Queries per block. Nodes in time order share most of their keys, so a block has few more.
-BLOCK = 48
+BLOCK = 16
 # Up to this many queries, one masked product is faster than gathering blocks.
-SINGLE_BLOCK = 192
+SINGLE_BLOCK = 64
 
 
 class PyramidAttention(Attention):
@@ -54,7 +54,7 @@ class PyramidAttention(Attention):
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         """[sequence, input node, width] to [sequence, output node, width]."""
-        selected = x.index_select(1, self.query_rows)
+        selected = take_rows(x, self.query_rows)
         n_blocks, _, size, _ = self.mask.shape
         if n_blocks == 1:
             return super().forward(selected, x, self.mask)
@@ -62,10 +62,10 @@ class PyramidAttention(Attention):
         def blocks(nodes: Tensor) -> Tensor:
             return self.heads(nodes.view(len(x) * n_blocks, -1, nodes.shape[-1]))
 
-        attended = F.scaled_dot_product_attention(
+        attended = attend(
             blocks(F.pad(self.query(selected), (0, 0, 0, n_blocks * size - self.n_queries))),
-            blocks(self.key(x).index_select(1, self.key_rows)),
-            blocks(self.value(x).index_select(1, self.key_rows)),
+            blocks(take_rows(self.key(x), self.key_rows)),
+            blocks(take_rows(self.value(x), self.key_rows)),
             self.mask.repeat(len(x), 1, 1, 1),
         )
         attended = attended.transpose(1, 2).reshape(len(x), n_blocks * size, -1)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..layers.attention import Attention, TransformerSettings, feed_forward
+from ..layers.attention import Attention, TransformerSettings, feed_forward, take_rows
 from ..layers.coarsening import Coarsening
 from ..layers.embedding import Embedding, Readout
 from ..layers.pyramid_attention import PyramidAttention
@@ -128,7 +128,7 @@ class Pyraformer(Network):
     def forward(self, tokens: Tokens) -> Tensor:
         leaves, future = slice(self.n_leaves), slice(self.n_past, None)
         nodes = self.coarsening(self.embedding(tokens.values[:, leaves], tokens.context[:, leaves]))
-        nodes = self.encoder(self.norm(nodes.index_select(1, self.input_nodes)))
+        nodes = self.encoder(self.norm(take_rows(nodes, self.input_nodes)))
         if not self.decodes:
             return self.readout(nodes.flatten(1).unsqueeze(1), tokens.steps)
         x = self.future_embedding(tokens.values[:, future], tokens.context[:, future])

@@ -39,7 +39,9 @@ def default_batch_size(windows: Windows, model: ForecastModel) -> int:
     spec = model.spec
     sequences = 1 if spec.mixed else windows.columns_per_window
     tokens = spec.past_tokens + spec.future_tokens
-    size = min(BATCH, max(BATCH * 48 // tokens, 8)) // sequences
+    # Long windows get fewer to a batch, whether they are long in tokens or in steps.
+    share = min(48 / tokens, 2048 / (spec.task.context_length + spec.task.horizon), 1)
+    size = max(int(share * BATCH), 8) // sequences
     return max(min(size, max(len(windows) // 4, 16)), 1)
 
 

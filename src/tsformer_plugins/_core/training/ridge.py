@@ -15,6 +15,7 @@ from .losses import HUBER_DELTA, pointwise, relative
 
 MAX_ROWS = 16_384
 MAX_VALUES = 2**24
+MAX_GATHERED = 2**26
 PENALTIES = (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 REFINEMENTS = 4
 # Over a doubling of the steps ahead, a trend doubles. Much more than that is exponential.
@@ -44,8 +45,9 @@ def problems(model: ForecastModel, windows: Windows, at_most: int = MAX_ROWS) ->
     columns = windows.columns_per_window
     n_rows = min(at_most * n_maps, MAX_VALUES // (n_features + horizon))
     per_window = (columns + len(windows.panel.covariates)) * (windows.task.context_length + horizon)
+    n_windows = max(min(n_rows // columns, MAX_GATHERED // per_window), 1)
     parts = []
-    for described in windows.spread(max(n_rows // columns, 1)).split(max(2**19 // per_window, 1)):
+    for described in windows.spread(n_windows).split(max(2**19 // per_window, 1)):
         example = windows.gather(described)
         prepared = model.prepare(example.batch)
         assert prepared.features is not None
