@@ -33,8 +33,8 @@ def sktime_forecasts(forecaster, case):
     last = len(case.frame) - case.horizon
     # In parts, since sktime's answer has a column for each cutoff and a row for each time.
     for first in range(case.first_test, last + 1, 256):
-        y = case.frame[case.n_train : min(first + 255, last) + case.horizon]
-        cv = ExpandingWindowSplitter(steps, initial_window=first - case.n_train)
+        y = case.frame[first - case.context : min(first + 255, last) + case.horizon]
+        cv = ExpandingWindowSplitter(steps, initial_window=case.context)
         wide = forecaster.update_predict(y, cv, update_params=False).to_numpy()
         wide = wide.reshape(len(wide), -1, case.frame.shape[1])
         parts += [wide[i : i + case.horizon, i] for i in range(wide.shape[1])]

@@ -70,7 +70,17 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         for row, schema in enumerate(schemas):
             if order := order_of(schema["columns"], names.get("series")):
                 by_target[:, row] = by_target[:, row, :, np.argsort(order)]
-        return by_target.flatten(3).to(batch.past_target.dtype), schemas, starts
+        # Lightning would walk through lists, and every schema in them, in search of tensors.
+        return by_target.flatten(3).to(batch.past_target.dtype), iter(schemas), iter(starts)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        if isinstance(batch, Example) and batch.target.device == device:
+            return batch
+        if not hasattr(batch, "series_schema"):
+            return super().transfer_batch_to_device(batch, device, dataloader_idx)
+        tensors = batch.replace(series_schema=None, pred_time=None)
+        tensors = super().transfer_batch_to_device(tensors, device, dataloader_idx)
+        return tensors.replace(series_schema=batch.series_schema, pred_time=batch.pred_time)
 
     def with_stamps(self, batch: Any, n_steps: int) -> Any:
         """Append the time stamps to the future covariates, which darts then rolls for us.
