@@ -23,7 +23,9 @@ def fit_sktime(model, case, **params):
     steps = np.arange(1, case.horizon + 1)
     if isinstance(case, datasets.LastHorizon):
         return forecaster.fit(case.panel(), fh=steps)
-    return forecaster.set_params(context_length=case.context).fit(case.frame[: case.n_train], fh=steps)
+    return forecaster.set_params(context_length=case.context).fit(
+        case.frame[: case.n_train], fh=steps
+    )
 
 
 def sktime_forecasts(forecaster, case):

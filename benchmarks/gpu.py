@@ -30,7 +30,11 @@ def main():
             steps = (eager.step, graphed.step, narrow.step)
             times = side_by_side(*steps, budget=1, warm_up=loop.WARM_UP_STEPS + 2)
             line = "eager {:.2f} ms, graph {:.2f} ms, graph with bfloat16 {:.2f} ms"
-            print(f"{size}, {name} {settings or ''}:", line.format(*(1000 * t for t in times)), flush=True)
+            print(
+                f"{size}, {name} {settings or ''}:",
+                line.format(*(1000 * t for t in times)),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -53,7 +53,9 @@ def peak_megabytes(call):
 
 def noisy_wave(*shape):
     """Values of `shape`, with time on the last axis."""
-    return np.sin(np.arange(shape[-1]) * np.pi / 12) + np.random.default_rng(0).normal(0, 0.3, shape)
+    return np.sin(np.arange(shape[-1]) * np.pi / 12) + np.random.default_rng(0).normal(
+        0, 0.3, shape
+    )
 
 
 class Core:

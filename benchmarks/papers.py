@@ -23,7 +23,12 @@ PAPER = {
 # The context, the horizon, the paper's MSE, and the model's own parameters.
 SET_UPS = {
     "Informer": (48, 24, 0.577, {"n_heads": 8, "d_ff": 2048, "factor": 3, "label_length": 48}),
-    "Pyraformer": (168, 168, 0.808, {"n_heads": 6, "d_head": 128, "d_ff": 512, "n_layers": 4, "n_children": 4}),
+    "Pyraformer": (
+        168,
+        168,
+        0.808,
+        {"n_heads": 6, "d_head": 128, "d_ff": 512, "n_layers": 4, "n_children": 4},
+    ),
 }
 
 

@@ -76,7 +76,10 @@ def sktime_paths(name, params, y, context, horizon):
     yield "quantiles", forecaster.predict_quantiles
     if y.index.nlevels == 1:
         cv = ExpandingWindowSplitter(fh, initial_window=1)
-        yield "update_predict", lambda: forecaster.update_predict(y[recent], cv, update_params=False)
+        yield (
+            "update_predict",
+            lambda: forecaster.update_predict(y[recent], cv, update_params=False),
+        )
     yield "update", lambda: forecaster.update(y[recent])
     yield "save and load", lambda: pickle.loads(pickle.dumps(forecaster))
     if len(y) <= 100_000 and y.index.nlevels == 1:
@@ -103,7 +106,10 @@ def darts_paths(name, params, series, context, horizon):
     if len(series) == 1 and len(series[0]) <= 100_000:
         grid = {name: [value] for name, value in params.items()} | {"n_layers": [2, 3]}
         train, test = series[0][:-horizon], series[0][-horizon:]
-        yield "search", lambda: model_class.gridsearch(grid, train, val_series=test, metric=mean_error)
+        yield (
+            "search",
+            lambda: model_class.gridsearch(grid, train, val_series=test, metric=mean_error),
+        )
 
 
 def mean_error(truth, forecast):
@@ -111,7 +117,11 @@ def mean_error(truth, forecast):
 
 
 def show(label, paths):
-    print(f"  {label:<8}", ", ".join(f"{path} {seconds(call):.3f}" for path, call in paths), flush=True)
+    print(
+        f"  {label:<8}",
+        ", ".join(f"{path} {seconds(call):.3f}" for path, call in paths),
+        flush=True,
+    )
 
 
 def time_shape(label, name, params):
@@ -129,7 +139,10 @@ def overhead(name, folder):
     forecaster = getattr(tsformer_plugins.sktime, f"{name}Forecaster")
     model = getattr(tsformer_plugins.darts, f"{name}Model")
     data = forecaster(max_steps=0).set_config(remember_data=True).fit(y)._history.training_set()
-    fitter, series = Fitter(TrainingSettings(random_state=0), Objective(), verbose=False), TimeSeries.from_dataframe(y)
+    fitter, series = (
+        Fitter(TrainingSettings(random_state=0), Objective(), verbose=False),
+        TimeSeries.from_dataframe(y),
+    )
     fits = (
         lambda: fitter.fit(network, network.Settings(), data, 512, 96),
         lambda: accuracy.fit_sktime(name, case, random_state=0),
@@ -149,7 +162,10 @@ def overhead(name, folder):
 
     predict_times = side_by_side(core, ours.predict, lambda: theirs.predict(12, many), warm_up=1)
     for work, (own, *adapters) in (("ETTh1 fit", fit_times), ("10,000 forecasts", predict_times)):
-        added = (f"{k} {t:.3f} s ({t / own - 1:+.0%})" for k, t in zip(("sktime", "darts"), adapters, strict=True))
+        added = (
+            f"{k} {t:.3f} s ({t / own - 1:+.0%})"
+            for k, t in zip(("sktime", "darts"), adapters, strict=True)
+        )
         print(f"{name}, {work}: core {own:.3f} s,", ", ".join(added), flush=True)
 
 

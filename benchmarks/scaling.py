@@ -24,19 +24,26 @@ def main():
     figure, axes = pyplot.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
     for label, (network, settings) in VARIANTS.items():
         contexts = CONTEXTS[:4] if label == "Full attention" else CONTEXTS
-        cores = [Core(network, c, 96, batch=2, d_model=64, patch_length=1, **settings) for c in contexts]
+        cores = [
+            Core(network, c, 96, batch=2, d_model=64, patch_length=1, **settings) for c in contexts
+        ]
         times = [1000 * t for t in side_by_side(*(core.step for core in cores), warm_up=1)]
         memory = [peak_megabytes(core.step) for core in cores]
         for ax, unit, values in zip(axes, ("ms", "MB"), (times, memory), strict=True):
             ax.loglog(contexts, values, "o--" if label == "Full attention" else "o-", label=label)
             growth = " ".join(f"{b / a:.2f}" for a, b in itertools.pairwise(values))
-            print(f"{label:<24}{values[0]:7.0f} to {values[-1]:6.0f} {unit}, per doubling {growth}", flush=True)
+            print(
+                f"{label:<24}{values[0]:7.0f} to {values[-1]:6.0f} {unit}, per doubling {growth}",
+                flush=True,
+            )
     for ax, title in zip(axes, ("Time per step (ms)", "Peak tensor memory (MB)"), strict=True):
         ax.set(title=title, xlabel="Context length")
         ax.set_xticks(CONTEXTS, [f"{context:,}" for context in CONTEXTS])
         ax.set_xticks([], minor=True)
         ax.spines[["top", "right"]].set_visible(False)
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
+    )
     if args.plot:
         figure.savefig(args.plot, dpi=110)
 

@@ -62,7 +62,13 @@ def informer(args):
     for context, horizon, floors in ((96, 96, (2, 3)), (720, 168, (3, 4))):
         ours = Core("Informer", context, horizon, d_ff=512, label_length=context // 2, **STEP)
         peer = Informer(
-            horizon, context, hidden_size=128, n_head=4, conv_hidden_size=512, factor=5, dropout=0.05
+            horizon,
+            context,
+            hidden_size=128,
+            n_head=4,
+            conv_hidden_size=512,
+            factor=5,
+            dropout=0.05,
         )
         window = {"insample_y": torch.randn(32, context, 1), "futr_exog": None}
 
@@ -120,20 +126,32 @@ def default_fit(args):
     from . import accuracy
 
     case = datasets.etth1(args.data, 96)
-    long = case.frame.rename_axis("ds").melt(var_name="unique_id", value_name="y", ignore_index=False)
+    long = case.frame.rename_axis("ds").melt(
+        var_name="unique_id", value_name="y", ignore_index=False
+    )
     long = long.reset_index()
     nhits = NHITS(96, 336, max_steps=400, windows_batch_size=128, **QUIET)
     peer = NeuralForecast([nhits], freq="h")
     elapsed = seconds(lambda: peer.fit(long[long["ds"] < case.frame.index[case.n_train]]))
     peer.models[0].max_steps = 0  # cross_validation would otherwise train again
     peer.models[0].fit = lambda *_, **__: peer.models[0]
-    tested = peer.cross_validation(long, n_windows=None, test_size=len(case.frame) - case.first_test)
+    tested = peer.cross_validation(
+        long, n_windows=None, test_size=len(case.frame) - case.first_test
+    )
     peer_error = ((tested["NHITS"] - tested["y"]) ** 2).mean()
     for model in accuracy.MODELS:
         fitted = []
-        ours = seconds(lambda m=model, f=fitted: f.append(accuracy.fit_sktime(m, case, random_state=0)))
+        ours = seconds(
+            lambda m=model, f=fitted: f.append(accuracy.fit_sktime(m, case, random_state=0))
+        )
         error = case.score(accuracy.sktime_forecasts(fitted[0], case))
-        report(f"Default fit on ETTh1, {model}", ours, elapsed, 2, f"MSE {error:.3f} against {peer_error:.3f}")
+        report(
+            f"Default fit on ETTh1, {model}",
+            ours,
+            elapsed,
+            2,
+            f"MSE {error:.3f} against {peer_error:.3f}",
+        )
 
 
 def update_predict(args):
@@ -146,9 +164,13 @@ def update_predict(args):
     cv = ExpandingWindowSplitter(range(1, 25), initial_window=1)
     for name in tsformer_plugins.sktime.__all__:
         fitted = getattr(tsformer_plugins.sktime, name)(max_steps=10).fit(y[:1999], fh=cv.fh)
-        [ours] = side_by_side(lambda f=fitted: f.update_predict(y[1999:], cv, update_params=False), budget=0)
+        [ours] = side_by_side(
+            lambda f=fitted: f.update_predict(y[1999:], cv, update_params=False), budget=0
+        )
         looping = copy.deepcopy(fitted)
-        loop = seconds(lambda f=looping: BaseForecaster._predict_moving_cutoff(f, y[1999:], cv, None, False))
+        loop = seconds(
+            lambda f=looping: BaseForecaster._predict_moving_cutoff(f, y[1999:], cv, None, False)
+        )
         report(f"update_predict, {name}", ours, loop, 10, f"{cv.get_n_splits(y[1999:])} cutoffs")
 
 

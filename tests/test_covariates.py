@@ -17,7 +17,9 @@ def errors(estimator, y, **covariates):
     for given in (covariates, {}):
         fitted = fit(estimator, y[:N], **given, max_steps=30)
         cutoffs = range(N, N + 24, 6)
-        results.append(np.mean([error(predict(fitted, y=y[:t], **given), y[t : t + 6]) for t in cutoffs]))
+        results.append(
+            np.mean([error(predict(fitted, y=y[:t], **given), y[t : t + 6]) for t in cutoffs])
+        )
     return results
 
 
@@ -55,9 +57,13 @@ def test_a_rare_event_is_forecast_although_the_context_has_none(estimator):
 def test_the_network_learns_a_nonlinear_effect(estimator, linear_path):
     x = driver()
     y = 10 + x.abs().rename("y")
-    fitted = fit(estimator, y[:N], future=x, linear_path=linear_path, max_steps=300, d_model=16, context=96)
+    fitted = fit(
+        estimator, y[:N], future=x, linear_path=linear_path, max_steps=300, d_model=16, context=96
+    )
 
-    assert error(predict(fitted, 24), y[N : N + 24]) < 0.5 * error(np.full(24, y.mean()), y[N : N + 24])
+    assert error(predict(fitted, 24), y[N : N + 24]) < 0.5 * error(
+        np.full(24, y.mean()), y[N : N + 24]
+    )
 
 
 @each_estimator

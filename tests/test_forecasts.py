@@ -27,7 +27,9 @@ from tests.helpers import (
     wave,
 )
 
-each_pair = pytest.mark.parametrize(("forecaster", "model"), list(zip(FORECASTERS, MODELS, strict=True)))
+each_pair = pytest.mark.parametrize(
+    ("forecaster", "model"), list(zip(FORECASTERS, MODELS, strict=True))
+)
 
 
 @each_estimator
@@ -58,7 +60,9 @@ def test_the_same_weights_give_the_same_forecast_in_both_frameworks(forecaster, 
 
     theirs.model.core.load_state_dict(ours._model.state_dict())
 
-    np.testing.assert_allclose(predict(theirs, 15, future=x[:165]), predict(ours, 15, future=x[:165]), rtol=0.02)
+    np.testing.assert_allclose(
+        predict(theirs, 15, future=x[:165]), predict(ours, 15, future=x[:165]), rtol=0.02
+    )
     np.testing.assert_allclose(predict(theirs, 18), predict(ours, 18), rtol=1e-6)
 
 
@@ -73,7 +77,8 @@ def test_both_frameworks_train_by_the_same_recipe(forecaster, model):
 @each_estimator
 def test_the_seed_decides_the_fit_and_predictions_repeat(estimator):
     first, again, other = (
-        fit(estimator, wave(300), context=96, patch_length=1, random_state=seed) for seed in (1, 1, 2)
+        fit(estimator, wave(300), context=96, patch_length=1, random_state=seed)
+        for seed in (1, 1, 2)
     )
 
     np.testing.assert_array_equal(predict(first), predict(first))

@@ -51,7 +51,9 @@ def test_sktime_trains_updates_and_gives_intervals_on_the_gpu(forecaster):
 @pytest.mark.parametrize("duration", [{}, {"n_epochs": 2}])
 def test_darts_trains_a_likelihood_on_the_gpu(model, duration):
     series = as_darts(Y[:300])
-    fitted = small(model, likelihood=GaussianLikelihood(), **duration).fit(series, val_series=series)
+    fitted = small(model, likelihood=GaussianLikelihood(), **duration).fit(
+        series, val_series=series
+    )
 
     assert fitted.trainer.strategy.root_device.type == "cuda"
     assert error(fitted.predict(6, num_samples=200).mean(), Y[300:]) < 0.15

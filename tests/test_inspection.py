@@ -31,11 +31,20 @@ def test_plots_show_the_tables_and_keep_names_as_text(estimator):
     y = pd.DataFrame({"$x^$ <b>": wave(), "_hidden": wave(seed=1)})
     fitted = fit(estimator, y, time_encoding="time2vec", max_steps=30)
 
-    history, periods, influence = fitted.plot_history(), fitted.plot_periods(), fitted.plot_influence()
+    history, periods, influence = (
+        fitted.plot_history(),
+        fitted.plot_periods(),
+        fitted.plot_influence(),
+    )
     influence.figure.canvas.draw()
 
-    assert list(history.lines[0].get_ydata()) == fitted.training_history()["training_loss"].dropna().tolist()
-    assert [bar.get_width() for bar in periods.patches] == fitted.learned_periods()["effect"].tolist()
+    assert (
+        list(history.lines[0].get_ydata())
+        == fitted.training_history()["training_loss"].dropna().tolist()
+    )
+    assert [bar.get_width() for bar in periods.patches] == fitted.learned_periods()[
+        "effect"
+    ].tolist()
     assert [text.get_text() for text in influence.get_legend().get_texts()] == list(y.columns)
 
 

@@ -90,7 +90,9 @@ def test_a_column_in_huge_units_does_not_drown_the_others(estimator, channels):
 
     result = forecast(estimator, y * [1, 1e12], channels=channels)
 
-    np.testing.assert_allclose(result / [1, 1e12], forecast(estimator, y, channels=channels), atol=2e-3)
+    np.testing.assert_allclose(
+        result / [1, 1e12], forecast(estimator, y, channels=channels), atol=2e-3
+    )
 
 
 @each_estimator
@@ -105,7 +107,9 @@ def test_any_missing_values_and_any_horizon_give_a_finite_forecast(estimator, se
 
 
 @each_estimator
-@pytest.mark.parametrize("dtype", ["int32", "Int64", "Float64", "float32", "int64[pyarrow]", "double[pyarrow]"])
+@pytest.mark.parametrize(
+    "dtype", ["int32", "Int64", "Float64", "float32", "int64[pyarrow]", "double[pyarrow]"]
+)
 def test_number_formats_give_the_same_forecast(estimator, dtype):
     y, x = (100 * TRAIN).round(), wave(156, period=5).rename("x")
 

@@ -39,7 +39,9 @@ def test_with_time_doubled_it_learns_period_14_and_the_same_forecast():
 
 
 def test_the_forecast_does_not_depend_on_the_unit_of_time():
-    seconds, hours = (predict(fit(Time2VecLSTMForecaster, wave(freq=f, period=7))) for f in ("s", "h"))
+    seconds, hours = (
+        predict(fit(Time2VecLSTMForecaster, wave(freq=f, period=7))) for f in ("s", "h")
+    )
 
     assert error(seconds, hours) < 0.05
 
@@ -54,7 +56,9 @@ def test_two_periods_are_found_and_stay_in_phase(estimator):
     clean, noisy = two_tides(np.arange(2006))
     y = pd.Series(noisy, name="y")
 
-    fitted = fit(estimator, y[:1000], time_encoding="time2vec", context=48, d_model=16, max_steps=150)
+    fitted = fit(
+        estimator, y[:1000], time_encoding="time2vec", context=48, d_model=16, max_steps=150
+    )
 
     assert sorted(fitted.learned_periods()["period"][:2]) == pytest.approx([7, 24.84], rel=0.01)
     assert error(predict(fitted, y=y[:2000]), clean[2000:]) < 0.2
@@ -72,7 +76,9 @@ def test_time_alone_keeps_the_phase_one_training_length_later(estimator):
 
 
 def test_periods_come_as_durations_ranked_by_effect():
-    periods = fit(Time2VecLSTMForecaster, wave(400), linear_path=False, max_steps=100).learned_periods()
+    periods = fit(
+        Time2VecLSTMForecaster, wave(400), linear_path=False, max_steps=100
+    ).learned_periods()
 
     assert periods["effect"].is_monotonic_decreasing
     assert abs(periods["duration"][0] - pd.Timedelta(hours=12)) < pd.Timedelta(minutes=3)

@@ -110,7 +110,9 @@ def test_backtests_and_residuals(model, retrain):
 
 def test_untrained_model_and_gridsearch(model):
     fitted = make(model).fit(TRAIN)
-    grid = {name: [value] for name, value in settings(model).items()} | {"input_chunk_length": [1, 24]}
+    grid = {name: [value] for name, value in settings(model).items()} | {
+        "input_chunk_length": [1, 24]
+    }
 
     fresh = fitted.untrained_model()
     _, best, score = model.gridsearch(grid, TRAIN, val_series=TEST, metric=mae)
@@ -153,7 +155,9 @@ def test_lr_find(model, empty_folder):
 
 
 def test_a_regression_ensemble(model):
-    ensemble = RegressionEnsembleModel([make(model), NaiveSeasonal(1)], regression_train_n_points=24)
+    ensemble = RegressionEnsembleModel(
+        [make(model), NaiveSeasonal(1)], regression_train_n_points=24
+    )
 
     assert error(ensemble.fit(TRAIN).predict(6), TEST) < 0.15
 

@@ -62,7 +62,9 @@ def test_each_likelihood_recovers_its_distribution_despite_gaps(name, draws):
     samples = fitted.predict(6, num_samples=400).all_values()
 
     expected = np.quantile(draws.astype(float), [0.2, 0.5, 0.8])
-    assert np.quantile(samples, [0.2, 0.5, 0.8]) == pytest.approx(expected, abs=0.25 * np.ptp(expected))
+    assert np.quantile(samples, [0.2, 0.5, 0.8]) == pytest.approx(
+        expected, abs=0.25 * np.ptp(expected)
+    )
 
 
 def test_dirichlet_samples_are_shares():
@@ -79,7 +81,9 @@ def test_a_prior_is_read_in_the_users_units():
     likelihood = likelihoods.GaussianLikelihood(prior_sigma=500.0, prior_strength=100)
     fitted = fit(PyraformerModel, 1000 * wave(400), likelihood=likelihood, max_steps=150)
 
-    assert fitted.predict(6, predict_likelihood_parameters=True).values()[:, 1] == pytest.approx(500, rel=0.2)
+    assert fitted.predict(6, predict_likelihood_parameters=True).values()[:, 1] == pytest.approx(
+        500, rel=0.2
+    )
 
 
 def test_a_constant_series_with_a_likelihood():

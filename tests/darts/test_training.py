@@ -61,7 +61,9 @@ def test_a_ragged_panel_with_series_shorter_than_a_window(model):
 def test_val_series_replaces_the_hold_out():
     other = as_darts(wave(100, period=5, noise=0))
 
-    own, given = (small(PyraformerModel, max_steps=40).fit(TRAIN, val_series=v) for v in (None, other))
+    own, given = (
+        small(PyraformerModel, max_steps=40).fit(TRAIN, val_series=v) for v in (None, other)
+    )
 
     scores = [fitted.training_history()["validation_loss"] for fitted in (own, given)]
     assert scores[1].min() > 1.2 * scores[0].min()
@@ -128,7 +130,9 @@ def test_loaded_weights_can_be_partly_frozen(tmp_path):
     tuned.fit(TRAIN)
 
     before = dict(first.model.named_parameters())
-    changed = {n for n, weights in tuned.model.named_parameters() if not torch.equal(weights, before[n])}
+    changed = {
+        n for n, weights in tuned.model.named_parameters() if not torch.equal(weights, before[n])
+    }
     assert changed == {name for name in before if "readout" in name}
 
 

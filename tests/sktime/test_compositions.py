@@ -31,7 +31,9 @@ CV = ExpandingWindowSplitter(FH, initial_window=120, step_length=12)
 def test_a_transformed_target(forecaster):
     pipeline = TransformedTargetForecaster([LogTransformer(), small(forecaster)]).fit(TRAIN)
 
-    np.testing.assert_allclose(pipeline.predict(FH), np.exp(fit(forecaster, np.log(TRAIN)).predict(FH)))
+    np.testing.assert_allclose(
+        pipeline.predict(FH), np.exp(fit(forecaster, np.log(TRAIN)).predict(FH))
+    )
     assert error(pipeline.predict(FH), TEST) < 0.1
 
 
@@ -40,7 +42,9 @@ def test_transformed_covariates(forecaster):
     X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=156)}, Y.index)
     y = Y + X["x"] ** 2
 
-    pipeline = ForecastingPipeline([ExponentTransformer(2, offset=0), small(forecaster)]).fit(y[:150], X[:150])
+    pipeline = ForecastingPipeline([ExponentTransformer(2, offset=0), small(forecaster)]).fit(
+        y[:150], X[:150]
+    )
 
     assert error(pipeline.predict(FH, X[150:]), y[150:]) < 0.25
 
@@ -63,7 +67,9 @@ def test_evaluate(forecaster, strategy):
 def test_a_search_picks_the_context_that_shows_the_season(forecaster, search):
     options = {"n_iter": 2} if search is ForecastingRandomizedSearchCV else {}
 
-    found = search(small(forecaster), CV, {"context_length": np.array([1, 24])}, **options).fit(TRAIN)
+    found = search(small(forecaster), CV, {"context_length": np.array([1, 24])}, **options).fit(
+        TRAIN
+    )
 
     assert found.best_params_ == {"context_length": 24}
     assert error(found.predict(FH), TEST) < 0.1
@@ -75,13 +81,17 @@ def test_an_ensemble(forecaster):
 
     result = EnsembleForecaster(members).fit(TRAIN).predict(FH)
 
-    np.testing.assert_allclose(result, (fit(forecaster, TRAIN).predict(FH) + TRAIN[-12:-6].to_numpy()) / 2)
+    np.testing.assert_allclose(
+        result, (fit(forecaster, TRAIN).predict(FH) + TRAIN[-12:-6].to_numpy()) / 2
+    )
 
 
 @each_forecaster
 def test_conformal_intervals(forecaster):
     y = TRAIN.to_period()
-    conformal = ConformalIntervals(small(forecaster, max_steps=1), initial_window=130).fit(y, fh=[1, 2])
+    conformal = ConformalIntervals(small(forecaster, max_steps=1), initial_window=130).fit(
+        y, fh=[1, 2]
+    )
 
     lower, upper = conformal.predict_interval(coverage=0.9).to_numpy().T
 
@@ -93,7 +103,9 @@ def test_conformal_intervals(forecaster):
 def test_a_reconciled_hierarchy(forecaster):
     keys = [("north", "a"), ("north", "b"), ("south", "c"), ("south", "d")]
     parts = {key: (i + 1) * wave(156, seed=i).to_period() for i, key in enumerate(keys)}
-    y = pd.concat({k: s[:150] for k, s in parts.items()}, names=["region", "shop", "time"]).to_frame()
+    y = pd.concat(
+        {k: s[:150] for k, s in parts.items()}, names=["region", "shop", "time"]
+    ).to_frame()
 
     result = ReconcilerForecaster(small(forecaster), method="ols").fit(y, fh=FH).predict()
 

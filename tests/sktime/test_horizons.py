@@ -31,7 +31,9 @@ def test_any_horizon_is_a_part_of_the_whole_forecast(forecaster, steps, kind):
 
     assert expected.index.equals(y.index[149 + np.array(steps)])
     for fh in (steps, absolute(pd.Index(list(expected.index)))):
-        pd.testing.assert_series_equal(fitted.predict(fh), expected, check_freq=False, check_index_type=False)
+        pd.testing.assert_series_equal(
+            fitted.predict(fh), expected, check_freq=False, check_index_type=False
+        )
 
 
 @pytest.mark.parametrize("freq", FREQUENCIES)
@@ -112,7 +114,9 @@ def test_a_time_stamp_between_steps_is_refused(freq, stamp):
 def test_a_horizon_of_durations():
     fitted = fit(PyraformerForecaster, wave())
 
-    np.testing.assert_array_equal(fitted.predict(pd.to_timedelta([2, 5], "h")), fitted.predict([2, 5]))
+    np.testing.assert_array_equal(
+        fitted.predict(pd.to_timedelta([2, 5], "h")), fitted.predict([2, 5])
+    )
 
 
 @each_forecaster

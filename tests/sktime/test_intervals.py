@@ -13,7 +13,9 @@ def test_intervals_cover_random_walks_within_and_beyond_the_horizon(forecaster, 
     y = panel({i: pd.Series(walk[:100]) for i, walk in enumerate(walks)})
     fitted = small(forecaster, loss=loss, max_steps=40).fit(y)
 
-    lower, upper = fitted.predict_interval(range(1, 25), coverage=0.8).to_numpy().T.reshape(2, 300, 24)
+    lower, upper = (
+        fitted.predict_interval(range(1, 25), coverage=0.8).to_numpy().T.reshape(2, 300, 24)
+    )
 
     inside = (lower < walks[:, 100:]) & (walks[:, 100:] < upper)
     assert inside[:, :6].mean() == pytest.approx(0.8, abs=0.05)
@@ -54,10 +56,13 @@ def test_a_single_step_with_a_learned_mean_and_spread(forecaster):
     rng = np.random.default_rng(0)
     stormy = pd.Series(rng.random(1002) < 0.5, name="stormy")
     y = pd.Series(rng.normal(size=1002) * np.where(stormy, 5, 1))
-    fitted = small(forecaster, horizon=1, loss="gaussian", max_steps=250).fit(y[:1000], stormy[:1000].to_frame())
+    fitted = small(forecaster, horizon=1, loss="gaussian", max_steps=250).fit(
+        y[:1000], stormy[:1000].to_frame()
+    )
 
     calm, storm = (
-        fitted.predict_var([1], pd.DataFrame({"stormy": flag}, [1000])).iloc[0, 0] for flag in (False, True)
+        fitted.predict_var([1], pd.DataFrame({"stormy": flag}, [1000])).iloc[0, 0]
+        for flag in (False, True)
     )
 
     assert storm > 6 * calm

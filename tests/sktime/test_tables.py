@@ -28,7 +28,9 @@ def test_a_panel_update_moves_only_its_series_and_may_add_one(forecaster):
     fitted = small(forecaster).fit(panel({"a": y[:150], "b": 2 * y[:150]}))
     before = fitted.predict(FH)
 
-    after = fitted.update(panel({"b": 2 * y[150:164], "new": 3 * y[:164]}), update_params=False).predict(FH)
+    after = fitted.update(
+        panel({"b": 2 * y[150:164], "new": 3 * y[:164]}), update_params=False
+    ).predict(FH)
 
     pd.testing.assert_frame_equal(after.loc[["a"]], before.loc[["a"]])
     np.testing.assert_allclose(after.loc["new"] / 3, after.loc["b"] / 2, rtol=1e-6)
@@ -76,11 +78,17 @@ def test_missing_future_covariates_are_named_with_their_range(forecaster):
     y, X = wave(), wave(156).to_frame("price")
     fitted = small(forecaster).fit(y, X[:150])
 
-    with pytest.raises(ValueError, match=r"\['price'\].*2021-03-07 06:00:00 to 2021-03-07 11:00:00"):
+    with pytest.raises(
+        ValueError, match=r"\['price'\].*2021-03-07 06:00:00 to 2021-03-07 11:00:00"
+    ):
         fitted.predict(FH)
-    with pytest.raises(ValueError, match=r"\['price'\].*2021-03-07 10:00:00 to 2021-03-07 11:00:00"):
+    with pytest.raises(
+        ValueError, match=r"\['price'\].*2021-03-07 10:00:00 to 2021-03-07 11:00:00"
+    ):
         fitted.predict(FH, X[:154])
-    with pytest.raises(ValueError, match=r"missing column\(s\) \['price'\] and extra column\(s\) \['cost'\]"):
+    with pytest.raises(
+        ValueError, match=r"missing column\(s\) \['price'\] and extra column\(s\) \['cost'\]"
+    ):
         fitted.predict(FH, X.set_axis(["cost"], axis=1))
 
 

@@ -92,7 +92,9 @@ def test_update_predict_can_keep_the_new_cutoff():
 def pretrained(forecaster):
     """Without the linear path, an untrained network forecasts nothing of use."""
     corpus = panel({i: wave(100, seed=i)[i:] * (i + 1) for i in range(12)})
-    return small(forecaster, linear_path=False, max_steps=150, d_model=16, learning_rate=0.02).pretrain(corpus)
+    return small(
+        forecaster, linear_path=False, max_steps=150, d_model=16, learning_rate=0.02
+    ).pretrain(corpus)
 
 
 @each_forecaster

@@ -61,12 +61,13 @@ def input_influence(model: ForecastModel, window: Batch, names: list) -> pd.Data
     past = window.past_target.clone().requires_grad_()
     total = torch.zeros_like(past)
     steps = np.unique(np.linspace(0, task.horizon - 1, INFLUENCE_STEPS).astype(int))
-    # cuDNN's LSTM has no backward pass in evaluation mode.
-    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+    with torch.enable_grad():
         forecast = model(window._replace(past_target=past))
         standardised = forecast.point / forecast.scale.detach().clamp(min=1e-300)
         for step in steps:
-            (gradient,) = torch.autograd.grad(standardised[..., step].sum(), past, retain_graph=True)
+            (gradient,) = torch.autograd.grad(
+                standardised[..., step].sum(), past, retain_graph=True
+            )
             total += (gradient * forecast.scale.detach()).nan_to_num().abs()
     shares = (total[0] / total.sum().clamp(min=1e-300)).T.cpu().numpy()
     index = pd.RangeIndex(1 - task.context_length, 1, name="step")

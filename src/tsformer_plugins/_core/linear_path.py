@@ -46,12 +46,16 @@ class LinearPath(nn.Module):
         effect = effect - (effect[..., :context] * weights).sum(-1, keepdim=True)
         ratio = (1 + (effect[..., :context].square() * weights).sum(-1, keepdim=True)).sqrt()
         remainder = (target.normalised * ratio - effect[..., :context]) * target.observed
-        return target._replace(normalised=remainder, scale=target.scale / ratio), effect[..., context:]
+        return target._replace(normalised=remainder, scale=target.scale / ratio), effect[
+            ..., context:
+        ]
 
     def features(self, target: Scaled, past: Tensor) -> Tensor:
         """The regressors [batch, target, feature], given past covariates [batch, past, context]."""
         near = slice(-2 * self.n_lags, None)
-        filled = fill_gaps(target.normalised[..., near], target.observed[..., near], self.task.fill_lag)
+        filled = fill_gaps(
+            target.normalised[..., near], target.observed[..., near], self.task.fill_lag
+        )
         parts = [filled[..., -self.n_lags :]]
         if self.task.n_past:
             # Like the target, they are centred and scaled per window; the floor tames flat ones.

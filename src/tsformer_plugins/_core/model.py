@@ -1,5 +1,6 @@
 """The whole model: scaling, mask, time encoding, linear path and network."""
 
+import threading
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +17,7 @@ from .spec import Spec
 
 # Standardised covariates are clipped here, so that a wild value cannot overflow float32.
 COVARIATE_RANGE = 1e3
+CUDNN_SWITCH = threading.Lock()
 
 
 class Forecast(NamedTuple):
@@ -68,7 +70,11 @@ class ForecastModel(nn.Module):
         """`precision` runs the network, and it alone, in a narrower number format."""
         prepared = self.prepare(batch)
         tokens = self._tokens(batch, prepared)
-        if precision is None:
+        if self.device.type == "cuda" and not self.training:
+            # cuDNN would round float32 to TensorFloat-32. Its switch is global, hence the lock.
+            with CUDNN_SWITCH, torch.backends.cudnn.flags(enabled=False):
+                output = self.network(tokens)
+        elif precision is None:
             output = self.network(tokens)
         else:
             with torch.autocast(self.device.type, precision, cache_enabled=False):
@@ -144,4 +150,6 @@ class ForecastModel(nn.Module):
         return Tokens(values.unflatten(2, (-1, spec.patch)).transpose(1, 2).flatten(2), time, steps)
 
     def _first_of_each_patch(self, stamps: Tensor, padding: int) -> Tensor:
-        return torch.cat([stamps[..., :1], stamps[..., self.spec.patch - padding :: self.spec.patch]], 2)
+        return torch.cat(
+            [stamps[..., :1], stamps[..., self.spec.patch - padding :: self.spec.patch]], 2
+        )

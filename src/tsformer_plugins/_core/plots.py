@@ -41,7 +41,8 @@ def periods(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
         xlabel="Change in the forecast without it (context standard deviations)",
     )
     labels = [
-        f"{period:.4g} steps" + (f" ({in_words(length)})" if isinstance(length, pd.Timedelta) else "")
+        f"{period:.4g} steps"
+        + (f" ({in_words(length)})" if isinstance(length, pd.Timedelta) else "")
         for period, length in zip(table["period"], table["duration"], strict=True)
     ]
     ax.barh(range(len(table)), table["effect"].fillna(0), tick_label=labels)

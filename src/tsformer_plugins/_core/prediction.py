@@ -45,7 +45,9 @@ def locate(
     first -= task.context_length * step
     last += whole_horizons(int(steps.max()), task.horizon) * step
     panel = history.on_grid(first, last).to_panel(task, (0, 0))
-    return Located(panel, panel.layout.starts[series] + (cutoffs - first[series]) // step + 1, steps)
+    return Located(
+        panel, panel.layout.starts[series] + (cutoffs - first[series]) // step + 1, steps
+    )
 
 
 def locate_irregular(

@@ -80,7 +80,8 @@ class TrainingSettings:
         "default",
         one_of("default", "paper"),
         "'paper' trains with plain Adam, halves the learning rate after each pass over the "
-        "data, and has no weight averaging, weight decay, clipping or last pass.",
+        "data, measures errors in standard deviations, and has no weight averaging, weight "
+        "decay, clipping or last pass.",
     )
     precision: str = parameter(
         "auto",

@@ -50,9 +50,13 @@ def pack_spec(spec: Spec) -> dict[str, Any]:
 
 def unpack_spec(packed: dict[str, Any]) -> Spec:
     check_format(packed["format"])
-    settings, task = ({k: plain(v) for k, v in packed[part].items()} for part in ("settings", "task"))
+    settings, task = (
+        {k: plain(v) for k, v in packed[part].items()} for part in ("settings", "task")
+    )
     task["clock"] = task["clock"] and Clock(**task["clock"])
-    return Spec(packed["network"], Network.by_name[packed["network"]].Settings(**settings), Task(**task))
+    return Spec(
+        packed["network"], Network.by_name[packed["network"]].Settings(**settings), Task(**task)
+    )
 
 
 def pack_model(model: ForecastModel) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from .._core.training.start import new_model
 from . import _conversion as conversion
 from ._datasets import DataModule, InferenceDataset, check_coverage, is_sequential
 from ._signature import DARTS_KEYWORDS, DartsSettings, parameters, signature
-from ._trainer import no_banner, with_defaults
+from ._trainer import no_banner, on_one_device, with_defaults
 from ._training import Plan
 from .module import ForecastModule
 
@@ -68,7 +68,9 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         read(self._network.Settings, params)
         params = {k: v for k, v in params.items() if v is not None or k != "n_epochs"}
         # -1 epochs leave it to the recipe to stop; 32 is darts' batch size for explicit epochs.
-        params = {"n_epochs": -1} | params | vars(chunks) | {"batch_size": training.batch_size or 32}
+        params = (
+            {"n_epochs": -1} | params | vars(chunks) | {"batch_size": training.batch_size or 32}
+        )
         super().__init__(**self._extract_torch_model_params(**params))
         self.pl_module_params = self._extract_pl_module_params(**params)
         self._considers_static_covariates = chunks.use_static_covariates
@@ -101,7 +103,10 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
             past_covariates,
             future_covariates,
             # darts pads a shorter context with NaN, which the core masks.
-            input_chunk_length=(min(max(room, 1), self.input_chunk_length), self.input_chunk_length),
+            input_chunk_length=(
+                min(max(room, 1), self.input_chunk_length),
+                self.input_chunk_length,
+            ),
             output_chunk_length=self.output_chunk_length,
             output_chunk_shift=self.output_chunk_shift,
             stride=stride,
@@ -114,7 +119,9 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
 
     def _create_model(self, train_sample: Any) -> ForecastModule:
         """An empty module. The training data, or loaded weights, then give it its core."""
-        return ForecastModule(custom_loss="loss_fn" in self.pl_module_params, **self.pl_module_params)
+        return ForecastModule(
+            custom_loss="loss_fn" in self.pl_module_params, **self.pl_module_params
+        )
 
     @wraps(MixedCovariatesTorchModel.fit)
     def fit(self, *args: Any, **kwargs: Any) -> Self:
@@ -144,11 +151,17 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         )
         module, settings = params["model"], self._training_settings()
         settings = replace(settings, batch_size=loader.get("batch_size", settings.batch_size))
-        seed = int(torch.randint(2**32, ())) if settings.random_state is None else settings.random_state
+        seed = (
+            int(torch.randint(2**32, ()))
+            if settings.random_state is None
+            else settings.random_state
+        )
         seed += module.epochs_trained
         timed = is_sequential(train_dataset) and "collate_fn" not in loader
         own_duration = epochs > 0 or self.n_epochs >= 0 or trainer is not None
-        own_duration |= bool(OWN_DURATION & (self.model_params.get("pl_trainer_kwargs") or {}).keys())
+        own_duration |= bool(
+            OWN_DURATION & (self.model_params.get("pl_trainer_kwargs") or {}).keys()
+        )
         budgeted = timed and not own_duration and not OWN_BATCHES & loader.keys()
         budgeted &= val_dataset is None or is_sequential(val_dataset)
 
@@ -201,7 +214,9 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         )
         return new_model(make_spec(self._network, settings, task, data.target.size), data, seed)
 
-    def _windows(self, module: ForecastModule, data: SeriesSet, dataset: Any, budgeted: bool) -> Windows:
+    def _windows(
+        self, module: ForecastModule, data: SeriesSet, dataset: Any, budgeted: bool
+    ) -> Windows:
         spec = module.core.spec
         # darts' likelihoods, losses and metrics expect all components at once.
         whole = module.likelihood or module.custom_loss or len(module.train_metrics)
@@ -237,7 +252,9 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     @staticmethod
     def _init_trainer(trainer_params: dict, max_epochs: int | None = None) -> Any:
         with no_banner():
-            return MixedCovariatesTorchModel._init_trainer(trainer_params=with_defaults(trainer_params), max_epochs=max_epochs)
+            return MixedCovariatesTorchModel._init_trainer(
+                trainer_params=with_defaults(trainer_params), max_epochs=max_epochs
+            )
 
     # Forecasting
 
@@ -259,10 +276,18 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         return dataset
 
     def _setup_for_predict(self, **kwargs: Any) -> dict[str, Any]:
-        if self.model_created and not kwargs.get("batch_size") and not self.model_params.get("batch_size"):
+        if (
+            self.model_created
+            and not kwargs.get("batch_size")
+            and not self.model_params.get("batch_size")
+        ):
             core = self.model.core
             kwargs["batch_size"] = windows_per_batch(core.spec, self.model.n_targets, core.device)
-        kwargs["dataloader_kwargs"] = {"pin_memory": False} | (kwargs.get("dataloader_kwargs") or {})
+        kwargs["dataloader_kwargs"] = {"pin_memory": False} | (
+            kwargs.get("dataloader_kwargs") or {}
+        )
+        if kwargs.get("trainer") is None and (single := on_one_device(self.trainer_params)):
+            kwargs["trainer"] = self._init_trainer(single)
         return super()._setup_for_predict(**kwargs)
 
     def _predict(self, **kwargs: Any) -> Any:

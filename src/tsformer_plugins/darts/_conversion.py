@@ -55,7 +55,9 @@ def static_of(frame: pd.DataFrame, components: pd.Index, names: Names) -> np.nda
     return values[rows][:, order_of(frame.columns, names.get("static_covariates")) or slice(None)]
 
 
-def aligned(other: TimeSeries, series: TimeSeries, fitted: list[str] | None, kind: str) -> np.ndarray:
+def aligned(
+    other: TimeSeries, series: TimeSeries, fitted: list[str] | None, kind: str
+) -> np.ndarray:
     """The values [time, component] of `other` at the times of `series`; NaN where it has none."""
     if other.freq != series.freq:
         raise ValueError(
@@ -109,7 +111,7 @@ def series_set(
     refuse_infinite(target, columns, "series")
     owner = np.arange(len(lengths)).repeat(lengths)
     refuse_unobserved(target, owner, columns, lambda number: f" of series {number}")
-    blocks = {kind: target[:0] for kind in KINDS[1:]}
+    blocks = dict.fromkeys(KINDS[1:], target[:0])
     for kind in blocks:
         if given := getattr(dataset, kind):
             pairs = zip(given, all_series, strict=True)

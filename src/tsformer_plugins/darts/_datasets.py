@@ -118,7 +118,9 @@ class InferenceDataset(SequentialTorchInferenceDataset):
                             values = finite(values.T, components, kind).T
                         setattr(sample, field, values[:, order] if order else values)
         if sample.static_covariates is not None:
-            sample.static_covariates = static_of(series.static_covariates, series.components, self.names)
+            sample.static_covariates = static_of(
+                series.static_covariates, series.components, self.names
+            )
         return sample
 
     def _borrow_last_observation(self, sample: Any, number: int) -> None:
@@ -134,7 +136,9 @@ class InferenceDataset(SequentialTorchInferenceDataset):
             refuse_unobserved(before, owner, series.components, lambda _: f" of series {number}")
         sample.past_target = sample.past_target.copy()
         for column in empty:
-            sample.past_target[0, column] = np.r_[np.nan, before[column][~np.isnan(before[column])]][-1]
+            sample.past_target[0, column] = np.r_[
+                np.nan, before[column][~np.isnan(before[column])]
+            ][-1]
 
 
 FIELDS = (

@@ -40,7 +40,9 @@ def raw_output(likelihood: Any, forecast: Forecast, floor: Tensor) -> Tensor:
     # The others need a mean above 0, or between 0 and 1. It must be able to leave a flat window.
     point = forecast.loc + scale * output[..., 0]
     mean = 0.1 * scale * softplus(point / (0.1 * scale)) + 1e-6 * scale
-    share = (mean / (mean + 0.1 * scale * softplus((1 - point) / (0.1 * scale)))).clamp(1e-6, 1 - 1e-6)
+    share = (mean / (mean + 0.1 * scale * softplus((1 - point) / (0.1 * scale)))).clamp(
+        1e-6, 1 - 1e-6
+    )
     variation = spread / mean
     match likelihood.type:
         case Kind.Poisson:
@@ -61,7 +63,9 @@ def raw_output(likelihood: Any, forecast: Forecast, floor: Tensor) -> Tensor:
             positive = [share * count, (1 - share) * count]
         case Kind.LogNormal:
             sigma = variation.square().log1p().sqrt()
-            return torch.stack([mean.log() - sigma**2 / 2, inverse_softplus(sigma)], -1).transpose(1, 2)
+            return torch.stack([mean.log() - sigma**2 / 2, inverse_softplus(sigma)], -1).transpose(
+                1, 2
+            )
         case Kind.Geometric | Kind.Dirichlet:
             sign = -1 if likelihood.type == Kind.Geometric else 1
             return (sign * mean.log())[..., None].transpose(1, 2)

@@ -10,7 +10,7 @@ import torch
 from pytorch_lightning.callbacks import ProgressBar
 
 # Lightning's advice on loaders and logging does not apply to windows gathered in memory.
-IRRELEVANT = r".*(many workers|LeafSpec|Total length of `list`|number of training batches|no `val_dataloader`|GPU available but not used)"
+IRRELEVANT = r".*(many workers|LeafSpec|overridden `transfer_batch_to_device`|Total length of `list`|number of training batches|no `val_dataloader`|GPU available but not used)"
 
 
 def with_defaults(params: dict[str, Any]) -> dict[str, Any]:
@@ -26,6 +26,19 @@ def with_defaults(params: dict[str, Any]) -> dict[str, Any]:
     if "strategy" not in params:
         defaults["devices"] = 1
     return defaults | params
+
+
+def on_one_device(params: dict[str, Any]) -> dict[str, Any] | None:
+    """`params` without their parallelism, or None if they have none.
+
+    With it, each process would get back only its own share of the forecasts.
+    """
+    devices = params.get("devices", 1)
+    if "strategy" not in params and (
+        devices == 1 or (isinstance(devices, list) and len(devices) == 1)
+    ):
+        return None
+    return {k: v for k, v in params.items() if k not in ("strategy", "devices", "num_nodes")}
 
 
 @contextmanager

@@ -52,7 +52,7 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         if self.likelihood is not None:
             return likelihood_loss(self.likelihood, forecast, example, self._flat_spread())
         if not self.custom_loss:
-            return losses.loss(self.robust_loss, forecast, example)
+            return losses.loss(self.robust_loss, forecast, example, self.plain)
         point = forecast.point
         target = example.target.where(example.weight > 0, point.detach())
         loss = (criterion or self.train_criterion)(point.mT, target.mT)
@@ -73,7 +73,9 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         # Lightning would walk through lists, and every schema in them, in search of tensors.
         return by_target.flatten(3).to(batch.past_target.dtype), iter(schemas), iter(starts)
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
         if isinstance(batch, Example) and batch.target.device == device:
             return batch
         if not hasattr(batch, "series_schema"):

@@ -101,7 +101,9 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         if hasattr(self, "pretrained_"):
             model = state.unpack_model(self.pretrained_["model"])
             columns = Columns(**self.pretrained_["columns"])
-            renamed = y.shape[1] == len(columns.targets) and not y.columns.isin(columns.targets).any()
+            renamed = (
+                y.shape[1] == len(columns.targets) and not y.columns.isin(columns.targets).any()
+            )
             if model.spec.columns_interchangeable or renamed:
                 columns = replace(columns, targets=tuple(y.columns.tolist()))
             history = History.of(y, X, like=(columns, model.spec.task.clock))
@@ -171,7 +173,10 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         """
         if not hasattr(self, "pretrained_"):
             return super().set_params(**params)
-        free = {f.name for f in fields(TrainingSettings) + fields(Objective)} | {"device", "verbose"}
+        free = {f.name for f in fields(TrainingSettings) + fields(Objective)} | {
+            "device",
+            "verbose",
+        }
         if (params.get("loss", self.loss) == "gaussian") != (self.loss == "gaussian"):
             free.remove("loss")
         own = self.get_params()
@@ -214,7 +219,9 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         columns = self._get_columns(method="predict_quantiles", alpha=alpha)
         return pd.DataFrame(predictive.quantiles(alpha).reshape(len(index), -1), index, columns)
 
-    def _predict_var(self, fh: ForecastingHorizon, X: Any = None, cov: bool = False) -> pd.DataFrame:
+    def _predict_var(
+        self, fh: ForecastingHorizon, X: Any = None, cov: bool = False
+    ) -> pd.DataFrame:
         predictive, index = self._distribution(fh, X)
         return pd.DataFrame(predictive.variance(), index, self._columns)
 

@@ -35,7 +35,9 @@ class SktimeSettings:
         "The columns of X that are known only up to the cutoff. All others must be given for "
         "the steps to forecast.",
     )
-    device: str = parameter("auto", DEVICE, "Where to train. 'auto' uses a CUDA GPU if there is one.")
+    device: str = parameter(
+        "auto", DEVICE, "Where to train. 'auto' uses a CUDA GPU if there is one."
+    )
     verbose: bool | None = parameter(
         None, FLAG, "Show a progress bar. None shows it once a fit has taken ten seconds."
     )

@@ -86,7 +86,9 @@ def test_processes_split_each_batch_between_them():
         ("bfloat16", 32, False, torch.bfloat16),
     ],
 )
-def test_bfloat16_is_chosen_only_where_it_is_native(monkeypatch, precision, width, native, expected):
+def test_bfloat16_is_chosen_only_where_it_is_native(
+    monkeypatch, precision, width, native, expected
+):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     model = new_model(spec_for(Pyraformer, d_model=width), SINE, 0)
 

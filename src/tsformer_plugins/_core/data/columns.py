@@ -38,7 +38,10 @@ def refuse_unobserved(
 def numbers(frame: pd.DataFrame, where: str) -> np.ndarray:
     """The columns of `frame` as [column, row]."""
     for position, (name, dtype) in enumerate(frame.dtypes.items()):
-        if dtype.kind not in "fiub" and pd.api.types.infer_dtype(frame.iloc[:, position]) not in NUMBERS:
+        if (
+            dtype.kind not in "fiub"
+            and pd.api.types.infer_dtype(frame.iloc[:, position]) not in NUMBERS
+        ):
             raise TypeError(
                 f"Column {name!r} of {where} holds {dtype} values, which are not numbers. "
                 "Convert it, for example with pd.to_numeric, or drop it."
@@ -62,7 +65,9 @@ def match(
     extra = [name for name in found if name not in known]
     missing = [name for name in expected if name not in names and name not in optional]
     if extra or missing:
-        problems = [f"{kind} column(s) {n}" for kind, n in (("missing", missing), ("extra", extra)) if n]
+        problems = [
+            f"{kind} column(s) {n}" for kind, n in (("missing", missing), ("extra", extra)) if n
+        ]
         raise ValueError(
             f"{where} has {' and '.join(problems)}. Pass the columns that the model was "
             f"fitted on, in any order: {list(expected)}."

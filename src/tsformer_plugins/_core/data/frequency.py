@@ -54,7 +54,11 @@ def coarsest_unit(stamps: Stamps) -> str:
         return "month"
     if gaps.min() >= 13 and (np.isin(day, (1, 15)).all() or ((day == 15) | (left == 0)).all()):
         return "half month"
-    if gaps.min() == 1 and (dates.dayofweek < 5).all() and (stamps.gaps("business day") < gaps).any():
+    if (
+        gaps.min() == 1
+        and (dates.dayofweek < 5).all()
+        and (stamps.gaps("business day") < gaps).any()
+    ):
         return "business day"
     return "day"
 
@@ -100,7 +104,11 @@ def find_clock(stamps: Stamps) -> tuple[Clock, Any]:
     if frequency is not None:
         pattern = measure(Stamps.of(probe(index, frequency)))
         # The stamps of a whole panel can have a finer frequency than any of its series.
-        if isinstance(index, pd.PeriodIndex) or not many or stamps.gaps(pattern.unit).min() <= pattern.step:
+        if (
+            isinstance(index, pd.PeriodIndex)
+            or not many
+            or stamps.gaps(pattern.unit).min() <= pattern.step
+        ):
             # Nights are no gaps in business hours, so their steps differ in length.
             regular = not isinstance(frequency, pd.offsets.BusinessHour)
             origin = int(count(index, pattern.unit).min())

@@ -50,7 +50,13 @@ class History:
         cutoffs = stamps.distinct[stamps.codes[last_of_each(stamps.series)]]
         no_covariates = Rows.empty(columns.width(columns.past + columns.future))
         history = cls(
-            columns, clock, frequency, keys, cutoffs.rename(y.index.names[-1]), target, no_covariates
+            columns,
+            clock,
+            frequency,
+            keys,
+            cutoffs.rename(y.index.names[-1]),
+            target,
+            no_covariates,
         )
         history._check()
         return history.with_covariates(X, required=True)
@@ -130,9 +136,13 @@ class History:
 
     def localised(self, stamps: pd.Index, where: str) -> pd.Index:
         """`stamps` in the history's time zone, if they are of the history's kind."""
-        kind = next(k for k in (pd.DatetimeIndex, pd.PeriodIndex, pd.Index) if isinstance(self.cutoffs, k))
+        kind = next(
+            k for k in (pd.DatetimeIndex, pd.PeriodIndex, pd.Index) if isinstance(self.cutoffs, k)
+        )
         self.clock.ticks(stamps[:1])
-        if not isinstance(stamps, kind) or (getattr(stamps, "tz", None) is None) != (self.zone is None):
+        if not isinstance(stamps, kind) or (getattr(stamps, "tz", None) is None) != (
+            self.zone is None
+        ):
             raise ValueError(
                 f"{where} has time stamps of type {stamps.dtype}, but the model was fitted on "
                 f"{self.cutoffs.dtype}. Convert the index, or give both the same time zone."

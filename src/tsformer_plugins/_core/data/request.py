@@ -26,7 +26,10 @@ class Request(NamedTuple):
             keys = pd.MultiIndex.from_arrays([keys])
         return pd.MultiIndex(
             levels=[*keys.levels, stamps],
-            codes=[*(codes.repeat(self.codes.shape[1]) for codes in keys.codes), self.codes.ravel()],
+            codes=[
+                *(codes.repeat(self.codes.shape[1]) for codes in keys.codes),
+                self.codes.ravel(),
+            ],
             names=[*keys.names, stamps.name],
             verify_integrity=False,
         )

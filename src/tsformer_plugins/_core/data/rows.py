@@ -66,10 +66,16 @@ def split_index(index: pd.Index, where: str) -> tuple[pd.Index | None, Stamps, n
         has_missing = index.hasnans
     if has_missing:
         raise ValueError(f"The index of {where} has a missing time stamp. Drop that row.")
-    if isinstance(distinct, pd.DatetimeIndex) and distinct.unit == "ns" and (distinct.asi8 % 1000).any():
+    if (
+        isinstance(distinct, pd.DatetimeIndex)
+        and distinct.unit == "ns"
+        and (distinct.asi8 % 1000).any()
+    ):
         distinct = distinct.floor("us") if distinct.tz is None else distinct.as_unit("us")
         if not distinct.is_unique:
-            raise ValueError(f"{where} has time stamps under a microsecond apart. Use an integer index.")
+            raise ValueError(
+                f"{where} has time stamps under a microsecond apart. Use an integer index."
+            )
     key = series * len(distinct) + codes
     order = np.argsort(key, kind="stable")
     repeated = np.flatnonzero(np.diff(key[order]) == 0)

@@ -1,10 +1,8 @@
 """What is measured on the training data before a model is built."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from .clock import Clock
 from .panel import Panel
 
 # Below this share of its level, a variation is rounding error.

@@ -121,4 +121,6 @@ class Windows:
         if panel.weights is not None:
             weight *= slices(panel.weights, first, task.horizon, columns)
         units = self.units[series, column, None] if self.by_column else self.units[series]
-        return Example(panel.gather(task, origins, series, columns), target, weight, units[..., None])
+        return Example(
+            panel.gather(task, origins, series, columns), target, weight, units[..., None]
+        )

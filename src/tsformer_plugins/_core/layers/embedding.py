@@ -74,5 +74,7 @@ class Readout(nn.Module):
         if not self.n_known:
             return output
         shared = self.from_state(states).unsqueeze(2).expand(-1, -1, self.steps_per_state, -1)
-        hidden = shared.flatten(1, 2)[:, : self.horizon] + self.from_step(steps[..., : self.n_known])
+        hidden = shared.flatten(1, 2)[:, : self.horizon] + self.from_step(
+            steps[..., : self.n_known]
+        )
         return output + self.to_step(F.gelu(hidden))

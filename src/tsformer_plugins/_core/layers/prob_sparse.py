@@ -31,9 +31,7 @@ class ProbSparseAttention(Attention, Stochastic):
         """Map [sequence, token, width] to the same, less the first `skip` tokens."""
         keys, values = self.heads(self.key(x)), self.heads(self.value(x))
         if self.n_active == x.shape[1]:
-            attended = attend(
-                self.heads(self.query(x)), keys, values, causal=self.causal
-            )
+            attended = attend(self.heads(self.query(x)), keys, values, causal=self.causal)
         else:
             attended = self._attend_sparsely(x, keys, values)
         return self.merge(x[:, skip:], attended[:, :, skip:])
@@ -43,7 +41,9 @@ class ProbSparseAttention(Attention, Stochastic):
         # Only the active queries need a gradient, so they alone are projected again with one.
         inputs = take_rows(x, active.transpose(0, 1))
         weight = self.query.weight.unflatten(0, (self.n_heads, -1))
-        queries = torch.baddbmm(self.query.bias.view(self.n_heads, 1, -1), inputs.flatten(1, 2), weight.mT)
+        queries = torch.baddbmm(
+            self.query.bias.view(self.n_heads, 1, -1), inputs.flatten(1, 2), weight.mT
+        )
         queries = queries.unflatten(1, (len(x), -1)).transpose(0, 1)
         position = torch.arange(x.shape[1], device=x.device)
         mask = position <= active[..., None] if self.causal else None

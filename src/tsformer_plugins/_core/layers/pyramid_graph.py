@@ -30,7 +30,9 @@ class PyramidGraph:
                 inside = nodes[(nodes + offset >= 0) & (nodes + offset < size)]
                 pairs.append(np.stack([inside, inside + offset]) + self.starts[level])
             if level < len(self.n_children):
-                link = np.stack([nodes, self._parents(level)]) + self.starts[level : level + 2, None]
+                link = (
+                    np.stack([nodes, self._parents(level)]) + self.starts[level : level + 2, None]
+                )
                 pairs += [link, link[::-1]]
         self.queries, self.keys = np.concatenate(pairs, axis=1)
 
@@ -67,5 +69,7 @@ class PyramidGraph:
     def in_time_order(self, nodes: np.ndarray) -> np.ndarray:
         """`nodes` sorted by their first leaf, which puts each subtree in one run."""
         strides = np.cumprod([1, *self.n_children])
-        first_leaf = np.concatenate([np.arange(n) * s for n, s in zip(self.sizes, strides, strict=True)])
+        first_leaf = np.concatenate(
+            [np.arange(n) * s for n, s in zip(self.sizes, strides, strict=True)]
+        )
         return nodes[np.argsort(first_leaf[nodes], kind="stable")]

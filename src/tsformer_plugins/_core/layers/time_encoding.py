@@ -73,7 +73,9 @@ class Time2Vec(nn.Module):
 
     def frequencies(self) -> Tensor:
         """The learned frequencies [frequency], in cycles per step."""
-        learned = SLOPE * self.slope[: self.n_periodic].detach().double() / (math.tau * self.half_span)
+        learned = (
+            SLOPE * self.slope[: self.n_periodic].detach().double() / (math.tau * self.half_span)
+        )
         return (self.start.double() + learned).abs()
 
     def forward(self, stamps: Tensor) -> Tensor:

@@ -84,7 +84,7 @@ class Fitter:
             model.to(device),
             settings,
             windows,
-            partial(loss, self.objective.loss),
+            partial(loss, self.objective.loss, plain=settings.recipe == "paper"),
             seed,
             ridge_loss=self.objective.loss if fresh else None,
             before_last_pass=measure_errors,

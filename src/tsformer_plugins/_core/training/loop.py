@@ -33,7 +33,9 @@ def shared_seed(seed: int | None) -> int:
         if not distributed.is_initialized():
             if torch.cuda.is_available():
                 torch.cuda.set_device(choose_device("auto"))
-            distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+            distributed.init_process_group(
+                "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+            )
             atexit.register(distributed.destroy_process_group)
         distributed.broadcast_object_list(seeds)
     return seeds[0]
@@ -59,7 +61,9 @@ class GraphedStep:
             return
         if self.calls == WARM_UP_STEPS + 1:
             self.described = described.clone()
-            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(
+                self.graph, stream=self.stream, capture_error_mode="thread_local"
+            ):
                 step(self.described)
         self.described.copy_(described)
         self.graph.replay()
@@ -75,7 +79,9 @@ class Stepper:
         model = training.model
         parallel = distributed.is_torchelastic_launched()
         graphed = model.device.type == "cuda" and not parallel
-        self.forward = DistributedDataParallel(model, broadcast_buffers=False) if parallel else model
+        self.forward = (
+            DistributedDataParallel(model, broadcast_buffers=False) if parallel else model
+        )
         self.optimizer = make_optimizer(model, learning_rate, training.plain, capturable=graphed)
         self.scheduler = LambdaLR(self.optimizer, lambda _: training.rate())
         self.total = torch.zeros((), device=model.device)

@@ -127,7 +127,9 @@ class Ridge:
         path = model.linear_path
         self.n_lags = path.n_lags
         others = (0, path.weight.shape[2] - path.n_lags)
-        self.priors = {k: torch.nn.functional.pad(w, others) for k, w in path.baselines.priors().items()}
+        self.priors = {
+            k: torch.nn.functional.pad(w, others) for k, w in path.baselines.priors().items()
+        }
         self.shrinkages = [Shrinkage(0.3, "smoothed")] * len(path.weight)
 
     def _solvers(self, windows: Windows) -> list[Solver]:

@@ -9,7 +9,6 @@ from ..layers.time_encoding import Time2Vec
 from ..model import ForecastModel
 from ..spec import Spec, Task
 
-
 # The amplitude of frequencies that the spectrum gives no reason for, beside those it does.
 SPARE_AMPLITUDE = 0.1
 # In cycles per training span: what the spectrum cannot resolve.

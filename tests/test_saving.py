@@ -1,0 +1,138 @@
+import copy
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+from tests.helpers import (
+    FORECASTERS,
+    MODELS,
+    each_estimator,
+    each_forecaster,
+    each_model,
+    fit,
+    predict,
+    wave,
+)
+from tsformer_plugins._core import state
+
+RELEASED = sorted((Path(__file__).parent / "saved").glob("format-*"))
+
+
+def save(fitted, folder):
+    name = type(fitted).__name__
+    fitted.save(folder / (f"{name}.pt" if type(fitted) in MODELS else name))
+
+
+def path_of(estimator, folder):
+    return folder / f"{estimator.__name__}.{'pt' if estimator in MODELS else 'zip'}"
+
+
+def load(estimator, folder):
+    return (estimator.load if estimator in MODELS else estimator.load_from_path)(
+        path_of(estimator, folder)
+    )
+
+
+def test_every_way_of_saving_gives_the_same_forecast_in_a_new_process(tmp_path):
+    expected = []
+    for estimator in FORECASTERS + MODELS:
+        x = wave(160, period=5).rename("x")
+        fitted = fit(estimator, wave(), future=x, context=96, patch_length=1, linear_path=False)
+        expected += [predict(fitted).tolist()] * 4
+        save(fitted, tmp_path)
+        stem = tmp_path / estimator.__name__
+        stem.with_suffix(".pickle").write_bytes(pickle.dumps(fitted))
+        joblib.dump(fitted, stem.with_suffix(".joblib"))
+        joblib.dump(copy.deepcopy(fitted), stem.with_suffix(".copy"))
+    script = """
+import json, pathlib, pickle, sys, joblib, torch
+from tests.test_saving import FORECASTERS, MODELS, load, predict
+torch.set_num_threads(1)
+folder, loaded = pathlib.Path(sys.argv[1]), []
+for estimator in FORECASTERS + MODELS:
+    stem = folder / estimator.__name__
+    loaded += [load(estimator, folder), pickle.loads(stem.with_suffix(".pickle").read_bytes())]
+    loaded += [joblib.load(stem.with_suffix(suffix)) for suffix in (".joblib", ".copy")]
+print(json.dumps([predict(model).tolist() for model in loaded]))
+"""
+    assert json.loads(subprocess.check_output([sys.executable, "-c", script, tmp_path])) == expected
+
+
+@each_estimator
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_models_saved_by_every_release_open_whole(estimator, folder):
+    expected = json.loads((folder / "forecasts.json").read_text())[estimator.__name__]
+
+    loaded = load(estimator, folder)
+
+    np.testing.assert_allclose(predict(loaded).ravel(), expected["point"], rtol=1e-5)
+    assert len(loaded.training_history()) > 1
+    if estimator in FORECASTERS:
+        upper = loaded.predict_quantiles(alpha=0.9).iloc[:, 0]
+        np.testing.assert_allclose(upper, expected["upper"], rtol=1e-5)
+
+
+def test_the_current_format_has_saved_models():
+    assert f"format-{state.FORMAT}" in [folder.name for folder in RELEASED]
+
+
+@each_estimator
+def test_what_is_stored_names_no_private_module(estimator, tmp_path):
+    fitted = fit(estimator, wave())
+    save(fitted, tmp_path)
+    contents = [pickle.dumps(fitted)]
+    for path in tmp_path.iterdir():
+        with zipfile.ZipFile(path) as archive:
+            contents += map(archive.read, archive.namelist())
+
+    stored = b"".join(contents)
+
+    assert b"tsformer_plugins." in stored
+    for private in (b"_core", b"sktime._", b"darts._"):
+        assert b"tsformer_plugins." + private not in stored
+
+
+@each_estimator
+def test_a_newer_format_is_refused(estimator, tmp_path, monkeypatch):
+    with monkeypatch.context() as future:
+        future.setattr(state, "FORMAT", 99)
+        save(fit(estimator, wave()), tmp_path)
+
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade tsformer-plugins"):
+        load(estimator, tmp_path)
+
+
+@each_estimator
+def test_a_truncated_file_is_refused(estimator, tmp_path):
+    save(fit(estimator, wave()), tmp_path)
+    for path in tmp_path.iterdir():
+        whole = path.read_bytes()
+        path.write_bytes(whole[: len(whole) // 2])
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            load(estimator, tmp_path)
+        path.write_bytes(whole)
+
+
+@each_model
+def test_a_loaded_darts_model_can_be_saved_again(model, tmp_path):
+    fitted = fit(model, wave())
+    save(fitted, tmp_path)
+    (tmp_path / "again").mkdir()
+
+    save(load(model, tmp_path), tmp_path / "again")
+
+    assert load(model, tmp_path / "again").predict(6) == fitted.predict(6)
+
+
+@each_forecaster
+def test_a_saved_forecaster_does_not_grow_with_its_history(forecaster):
+    short, long = (len(pickle.dumps(fit(forecaster, wave(n), max_steps=0))) for n in (2000, 50_000))
+
+    assert long < 1.1 * short
