@@ -108,7 +108,7 @@ resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**30,) * 2)
 
 century = wave(1200, "MS", "1920-01-01")
 stray = pd.concat([century, century[-1:].shift(1, "s")])
-sparse = pd.Series(1.0, pd.to_datetime(["1920-01-01 00:00:00", "1920-01-01 00:00:01", "2020-01-01 00:00:00"]))
+sparse = pd.Series(1.0, pd.to_datetime([0, 1, 100 * 365 * 86_400], unit="s"))
 requests = [lambda m=m: m.predict(10**9) for m in fitted]
 for estimator in FORECASTERS + MODELS:
     requests.append(lambda e=estimator: fit(e, wave(), horizon=10**9))

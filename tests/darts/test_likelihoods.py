@@ -59,7 +59,8 @@ def test_each_likelihood_recovers_its_distribution_despite_gaps(name, draws):
     likelihood = getattr(likelihoods, f"{name}Likelihood")()
     fitted = fit(PyraformerModel, y, context=96, likelihood=likelihood, max_steps=100)
 
-    samples = fitted.predict(6, num_samples=400).all_values()
+    contexts = [as_darts(y[:end]) for end in range(100, N, 100)]
+    samples = [result.all_values() for result in fitted.predict(6, contexts, num_samples=50)]
 
     expected = np.quantile(draws.astype(float), [0.2, 0.5, 0.8])
     assert np.quantile(samples, [0.2, 0.5, 0.8]) == pytest.approx(

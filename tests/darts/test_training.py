@@ -17,16 +17,19 @@ TRAIN, TEST = SERIES[:200], SERIES[200:]
 
 @each_model
 @pytest.mark.parametrize("duration", [{}, {"n_epochs": 2}])
-def test_sample_weights_of_zero_hide_labels(model, duration):
-    spikes = np.arange(200) % 3 == 0
-    clean, weights = wave(200), as_darts(0 * wave(200) + ~spikes)
-    y = as_darts(clean + 5 * spikes * np.random.default_rng(0).random(200))
+def test_sample_weights_choose_what_is_learned(model, duration):
+    ramp, zigzag = (as_darts(pd.Series(y, dtype=float)) for y in (np.arange(60), np.arange(60) % 2))
+    ones, zeros = 0 * ramp + 1, 0 * ramp
 
-    weighted = small(model, **duration).fit(y, sample_weight=weights).predict(6)
-    unweighted = small(model, **duration).fit(y).predict(6)
+    continued, reverted = (
+        small(model, context=2, horizon=1, **duration)
+        .fit([ramp, zigzag], sample_weight=weights)
+        .predict(1, ramp[:2])
+        for weights in ([ones, zeros], [zeros, ones])
+    )
 
-    # Step 201 is a spike's. Only the weighted fit has never seen one as a label.
-    assert values(weighted)[1] - values(TEST)[1] < 0.5 * (values(unweighted)[1] - values(TEST)[1])
+    assert values(continued) == pytest.approx(2, abs=0.3)
+    assert values(reverted) == pytest.approx(0, abs=0.3)
 
 
 @each_model

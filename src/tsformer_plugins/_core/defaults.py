@@ -105,7 +105,7 @@ def make_task(
 
 
 def default_patch(task: Task) -> int:
-    """About TOKENS tokens (more in a long context), in patches that divide the season or hold whole seasons."""
+    """About TOKENS tokens, or more in a long context, in patches aligned with the season."""
     if task.clock is not None and not task.clock.regular:
         return 1
     tokens = max(TOKENS, math.sqrt(task.context_length) / 2)

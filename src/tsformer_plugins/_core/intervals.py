@@ -68,7 +68,7 @@ def relative_errors(model: ForecastModel, windows: Windows) -> np.ndarray:
 
 
 def step_widths(errors: np.ndarray) -> np.ndarray:
-    """A width [step] that never shrinks, from errors [window, horizon], up to the last step seen."""
+    """Widths [step] that never shrink, from errors [window, horizon], to the last step seen."""
     counts = np.isfinite(errors).sum(0)
     seen = np.flatnonzero(counts)
     if not len(seen):

@@ -3,7 +3,7 @@
 import inspect
 import math
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -78,7 +78,7 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def read(settings: type[T], values: dict[str, Any]) -> T:
+def read(settings: type[T], values: Mapping[str, Any]) -> T:
     """Build `settings` from those of `values` that are its fields, and check each."""
     given = [f for f in fields(settings) if f.name in values]  # type: ignore[arg-type]
     for f in given:

@@ -81,7 +81,7 @@ def pack_history(history: History) -> dict[str, Any]:
 
 
 def unpack_history(packed: dict[str, Any]) -> History:
-    parts = {
+    parts: dict[str, Any] = {
         "columns": Columns(**packed["columns"]),
         "clock": Clock(**packed["clock"]),
         "target": Rows(*packed["target"]),

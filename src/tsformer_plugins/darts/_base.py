@@ -43,6 +43,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     """A subclass names a network, and gets that network's parameters in its constructor."""
 
     _network: ClassVar[type[Network]]
+    trainer: Any
 
     def __init_subclass__(cls, network: type[Network] | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -57,7 +58,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
             NetworkModel.__init__(self, **dict(own), **darts_own)
 
         __init__.__signature__ = explicit  # type: ignore[attr-defined]
-        cls._network, cls.__init__ = network, __init__  # type: ignore[assignment,method-assign]
+        cls._network, cls.__init__ = network, __init__  # type: ignore[method-assign]
         cls.__doc__ = document(cls.__doc__, parameters(network), DARTS_KEYWORDS)
         add_safe_globals([cls])
 

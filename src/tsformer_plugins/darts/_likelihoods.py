@@ -5,7 +5,7 @@ the model's standardised outputs into the raw ones that mean the same in the use
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from darts.utils.likelihood_models.base import LikelihoodType as Kind
@@ -16,8 +16,13 @@ from .._core.data.windows import Example
 from .._core.model import Forecast
 
 LOCATION_SCALE = {Kind.Gaussian, Kind.Laplace, Kind.Cauchy, Kind.Gumbel}
-# The share of a window's standard deviation that an untrained model predicts as its spread.
-START_SPREAD = 0.5
+
+
+class Sizes(NamedTuple):
+    """What a predicted spread is measured against."""
+
+    floor: Tensor  # [target, 1]: the scale where a window is flat
+    start: float  # an untrained model's spread, as a share of the window's scale
 
 
 def inverse_softplus(x: Tensor) -> Tensor:
@@ -25,15 +30,15 @@ def inverse_softplus(x: Tensor) -> Tensor:
     return x + torch.log(-torch.expm1(-x))
 
 
-def raw_output(likelihood: Any, forecast: Forecast, floor: Tensor) -> Tensor:
-    """[batch, horizon, target, parameter] in float64. `floor` [target, 1] is the spread's scale
-    where a window is flat."""
+def raw_output(likelihood: Any, forecast: Forecast, sizes: Sizes) -> Tensor:
+    """[batch, horizon, target, parameter] in float64."""
     output, point = forecast.output.double(), forecast.point
-    scale = forecast.scale.where(forecast.scale > 0, floor)
+    scale = forecast.scale.where(forecast.scale > 0, sizes.floor)
     extra = output[..., -1]
-    spread = START_SPREAD * scale * (softplus(extra) + 1e-3)
+    width = sizes.start / math.log(2) * scale  # softplus(0) is log(2)
+    spread = width * (softplus(extra) + 1e-3)
     if likelihood.type == Kind.Quantile:
-        return quantiles(likelihood.quantiles, point, scale, output[..., 1:]).transpose(1, 2)
+        return quantiles(likelihood.quantiles, point, width, output[..., 1:]).transpose(1, 2)
     if likelihood.type in LOCATION_SCALE:
         return torch.stack([point, inverse_softplus(spread)], -1).transpose(1, 2)
 
@@ -81,19 +86,19 @@ def quantiles(levels: list[float], median: Tensor, scale: Tensor, gaps: Tensor) 
     normal = torch.special.ndtri(median.new_tensor(levels).clamp(1e-6, 1 - 1e-6)).diff()
     rising = torch.nn.functional.pad((normal * softplus(gaps)).cumsum(-1), (1, 0))
     offsets = rising - rising[..., levels.index(0.5), None]
-    return median[..., None] + START_SPREAD * scale[..., None] * offsets
+    return median[..., None] + scale[..., None] * offsets
 
 
-def likelihood_loss(likelihood: Any, forecast: Forecast, example: Example, floor: Tensor) -> Tensor:
+def likelihood_loss(likelihood: Any, forecast: Forecast, example: Example, sizes: Sizes) -> Tensor:
     """darts' own loss for the likelihood, without the missing targets."""
     target, weight = example.target, example.weight.double()
     has_prior = any(prior is not None for prior in likelihood._prior_params or ())
     if likelihood.type == Kind.Quantile or (likelihood.type in LOCATION_SCALE and not has_prior):
         # In the series' own units, no series outweighs another and darts' epsilons are harmless.
-        unit = example.unit.where(example.unit > 0, floor)
+        unit = example.unit.where(example.unit > 0, sizes.floor)
         target = ((target - forecast.loc) / unit).nan_to_num()
         forecast = Forecast(forecast.output, torch.zeros_like(unit), forecast.scale / unit)
-        floor = floor / unit
+        sizes = sizes._replace(floor=sizes.floor / unit)
     elif likelihood.type == Kind.Dirichlet:
         weight = weight.amin(1, keepdim=True)
         target = target.where(weight > 0, 1 / target.shape[1])
@@ -103,4 +108,4 @@ def likelihood_loss(likelihood: Any, forecast: Forecast, example: Example, floor
     weight = (weight / weight.mean().clamp(min=1e-12)).mT
     if likelihood.type == Kind.Dirichlet:
         weight = weight[..., 0]
-    return likelihood.compute_loss(raw_output(likelihood, forecast, floor), target.mT, weight)
+    return likelihood.compute_loss(raw_output(likelihood, forecast, sizes), target.mT, weight)

@@ -10,7 +10,10 @@ import torch
 from pytorch_lightning.callbacks import ProgressBar
 
 # Lightning's advice on loaders and logging does not apply to windows gathered in memory.
-IRRELEVANT = r".*(many workers|LeafSpec|overridden `transfer_batch_to_device`|Total length of `list`|number of training batches|no `val_dataloader`|GPU available but not used)"
+IRRELEVANT = (
+    ".*(many workers|LeafSpec|overridden `transfer_batch_to_device`|Total length of `list`"
+    "|number of training batches|no `val_dataloader`|GPU available but not used)"
+)
 
 
 def with_defaults(params: dict[str, Any]) -> dict[str, Any]:

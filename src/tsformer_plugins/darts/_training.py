@@ -192,5 +192,5 @@ class RecipeHooks(Base):
         if hasattr(self, "progress"):
             self.progress.close()
         for name in ("plan", "recipe", "progress", "losses"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         draw_from(self.core, None)

@@ -19,7 +19,7 @@ from .._core.layers.dense import Dropout
 from .._core.model import Forecast, ForecastModel
 from .._core.training import losses
 from ._conversion import core_batch, order_of, stamps_around
-from ._likelihoods import likelihood_loss, raw_output
+from ._likelihoods import Sizes, likelihood_loss, raw_output
 from ._training import RecipeHooks
 
 
@@ -42,15 +42,16 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         """darts' [batch, horizon, target, parameter], in the user's units."""
         if self.likelihood is None:
             return PLModuleOutput(prediction=forecast.point.mT[..., None])
-        return PLModuleOutput(prediction=raw_output(self.likelihood, forecast, self._flat_spread()))
+        return PLModuleOutput(prediction=raw_output(self.likelihood, forecast, self._sizes()))
 
-    def _flat_spread(self) -> Tensor:
+    def _sizes(self) -> Sizes:
         loc, scale = self.core.target_scaler.statistics
-        return (0.1 * scale).where(scale > 0, 1e-6 * loc.abs().clamp(min=1))
+        floor = (0.1 * scale).where(scale > 0, 1e-6 * loc.abs().clamp(min=1))
+        return Sizes(floor, start=self.core.report.get("ridge_error", 0.7))
 
     def loss(self, forecast: Forecast, example: Example, criterion: Any = None) -> Tensor:
         if self.likelihood is not None:
-            return likelihood_loss(self.likelihood, forecast, example, self._flat_spread())
+            return likelihood_loss(self.likelihood, forecast, example, self._sizes())
         if not self.custom_loss:
             return losses.loss(self.robust_loss, forecast, example, self.plain)
         point = forecast.point

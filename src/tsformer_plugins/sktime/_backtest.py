@@ -21,7 +21,8 @@ def batched_update_predict(
     regular = forecaster._history.clock.regular and y.index.nlevels == 1
     if not (regular and fh.is_relative and steps.dtype.kind == "i" and steps[0] > 0):
         return None
-    revealed, ends = np.zeros(len(y), bool), []
+    revealed = np.zeros(len(y), bool)
+    ends: list[int] = []
     for window, _ in cv.split(y):
         if not len(window) or (ends and window[-1] <= ends[-1]):
             return None
@@ -39,7 +40,7 @@ def batched_update_predict(
     if not reset:
         forecaster.update(y[revealed], X, update_params=False)
         forecaster._check_fh(fh)
-    index = wanted.index(history)
+    index = wanted.labels(history)
     if len(steps) == 1:
         return forecaster._table(points, index)
     wide = np.full((len(index), len(cutoffs), points.shape[1]), np.nan)

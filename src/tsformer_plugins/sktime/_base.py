@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from .._extras import require
 from ._backtest import batched_update_predict
 from ._parameters import SktimeSettings
 
-Table = pd.Series | pd.DataFrame
+Table: TypeAlias = pd.Series | pd.DataFrame
 F = TypeVar("F", bound=type)
 
 FRAMES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
@@ -206,13 +206,13 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> Table:
         history, wanted = self._request(fh, X)
-        return self._table(prediction.predict(self._model, history, wanted), wanted.index(history))
+        return self._table(prediction.predict(self._model, history, wanted), wanted.labels(history))
 
     def _distribution(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None
     ) -> tuple[Predictive, pd.Index]:
         history, wanted = self._request(fh, X)
-        return prediction.predict_distribution(self._model, history, wanted), wanted.index(history)
+        return prediction.predict_distribution(self._model, history, wanted), wanted.labels(history)
 
     def _predict_quantiles(self, fh: ForecastingHorizon, X: Any, alpha: list) -> pd.DataFrame:
         predictive, index = self._distribution(fh, X)
@@ -299,7 +299,7 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         if "_history" in saved:
             saved["_model"] = state.unpack_model(saved["_model"])
             saved["_history"] = state.unpack_history(saved["_history"])
-        vars(self).update(saved)
+        self.__dict__.update(saved)
 
     @classmethod
     def load_from_path(cls, serial: Any) -> Self:

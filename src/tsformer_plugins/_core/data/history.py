@@ -285,7 +285,8 @@ class History:
         if (n_steps - len(gaps)) * n_variables > MAX_FILLER_VALUES:
             series = rows.series[np.where(gaps > 0, gaps, gaps.max()).argmin()]
             raise ValueError(
-                f"The closest time stamps{self.name(series)} of y imply {replace(clock, step=step)}, "
+                f"The closest time stamps{self.name(series)} of y imply "
+                f"{replace(clock, step=step)}, "
                 f"and so {n_steps:,.0f} steps for {len(rows.ticks):,} rows. That is past the limit "
                 f"of {MAX_FILLER_VALUES:,} missing values. Drop the stray time stamps, or resample."
             )

@@ -17,7 +17,7 @@ class Request(NamedTuple):
     stamps: pd.Index  # the distinct time stamps
     codes: np.ndarray  # [series, stamp]: positions in `stamps`
 
-    def index(self, history: History) -> pd.Index:
+    def labels(self, history: History) -> pd.Index:
         """The index of a forecast that lists one series after another."""
         stamps, keys = self.stamps.rename(history.cutoffs.name), history.keys
         if keys is None:

@@ -43,7 +43,7 @@ def last_of_each(series: np.ndarray) -> np.ndarray:
 
 
 def split_index(index: pd.Index, where: str) -> tuple[pd.Index | None, Stamps, np.ndarray]:
-    """The series' keys (None for a single series), the stamps, and the order that sorts the rows."""
+    """The series' keys (None for a single one), the stamps, and the order that sorts the rows."""
     keys, series = None, np.zeros(len(index), np.int64)
     if isinstance(index, pd.MultiIndex):
         for level, codes in zip(index.levels[:-1], index.codes[:-1], strict=True):

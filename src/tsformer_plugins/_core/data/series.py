@@ -43,7 +43,7 @@ class SeriesSet:
         inside = nearest == layout.positions
 
         def padded(values: np.ndarray, fill: float, dtype: type = np.float64) -> Tensor:
-            result = np.full((len(values), layout.n_rows), fill, dtype)
+            result: np.ndarray = np.full((len(values), layout.n_rows), fill, dtype)
             for row, source in zip(result, values, strict=True):
                 row[inside] = source
             return torch.from_numpy(result)

@@ -54,7 +54,7 @@ class Time2VecLSTM(Network):
             for n_in in [n_first] + [width] * (settings.n_layers - 1)
         )
         self.dropout = Dropout(settings.dropout)
-        self.readout = Readout(spec, width, spec.patch, with_time=True)
+        self.readout = Readout(spec, 2 * width, spec.patch, with_time=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
         time, static = tokens.context.tensor_split([self.n_time], 2)
@@ -62,4 +62,7 @@ class Time2VecLSTM(Network):
         for depth, layer in enumerate(self.layers):
             x = self.dropout(x) if depth else x
             x = layer(x, time) if self.gated else layer(x)[0]
-        return self.readout(self.dropout(x[:, self.n_past :]), tokens.steps)
+        # Each step also reads the state at the cutoff, which the recurrence then need not carry.
+        future = x[:, self.n_past :]
+        states = torch.cat([future, x[:, self.n_past - 1, None].expand_as(future)], 2)
+        return self.readout(self.dropout(states), tokens.steps)

@@ -252,11 +252,11 @@ class Training:
         was_training = self.average.training
         self.average.eval()
         described = windows.spread(max(n_sequences // windows.columns_per_window, 16))
-        total = weight = 0.0
+        total, weight = torch.zeros(2, device=self.model.device)
         for example in map(windows.gather, described.split(2 * self.batch_size)):
             count = example.weight.sum()
-            total += self.criterion(self.average(example.batch), example) * count
-            weight += count
+            total = total + self.criterion(self.average(example.batch), example) * count
+            weight = weight + count
         self.average.train(was_training)
         score = float(total) / max(float(weight), 1e-12)
         if not math.isfinite(score):
@@ -274,7 +274,7 @@ class Training:
             return
         if self.ridge is not None and self.model.linear_path is not None:
             # The network corrects the old ridge solution, so only the difference is added.
-            self.model.linear_path.weight += self.ridge.solve(self.everything) - self.start
+            self.model.linear_path.weight.add_(self.ridge.solve(self.everything) - self.start)
             self.average.load_state_dict(self.model.state_dict())
         self.windows = self.everything
         n_steps = max(math.ceil(LAST_PASS_SHARE * self.best.step), LEAST_LAST_PASS)

@@ -102,6 +102,14 @@ class Solver:
         return weights
 
 
+def relative_error(test: Problem, weights: Tensor) -> float:
+    """The errors' standard deviation over the windows' own, from their mean absolute size."""
+    errors = (test.target - linear(test.features, weights)).abs()
+    scales = test.features[:, -1:]  # the constant feature, times each window's scale
+    ratio = (errors * test.weight).sum() / (scales * test.weight).sum()
+    return float(1.25 * ratio.nan_to_num(1, 1).clamp(1e-3, 10))
+
+
 def explodes(weights: Tensor) -> bool:
     """Whether forecasts by weights [horizon, lag], fed back as context, grow exponentially.
 
@@ -140,17 +148,20 @@ class Ridge:
         solvers = self._solvers(windows)
         if held_out is not None:
             tests = problems(self.model, held_out, MAX_ROWS // 8)
-            self.shrinkages = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
+            chosen = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
+            self.shrinkages = [shrinkage for shrinkage, _ in chosen]
+            errors = [relative_error(t, w) for t, (_, w) in zip(tests, chosen, strict=True)]
+            self.model.report["ridge_error"] = sum(errors) / len(errors)
         return torch.stack([s.solve(k) for s, k in zip(solvers, self.shrinkages, strict=True)])
 
-    def _choose(self, solver: Solver, test: Problem) -> Shrinkage:
+    def _choose(self, solver: Solver, test: Problem) -> tuple[Shrinkage, Tensor]:
         def error(candidate: tuple[Shrinkage, Tensor]) -> float:
             residual = test.target - linear(test.features, candidate[1])
             return float((pointwise(self.loss, residual) * test.weight).sum())
 
         ranked = sorted((c for name in PRIORS for c in solver.candidates(name)), key=error)
         stable = (c for c in ranked if not explodes(c[1][:, : self.n_lags]))
-        return next(stable, ranked[0])[0]
+        return next(stable, ranked[0])
 
 
 @torch.no_grad()
