@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Inspection:
-    """An adapter supplies the fitted model and its latest input."""
+    """The methods that all six estimators have, once fitted."""
 
     def _fitted_model(self) -> ForecastModel:
         raise NotImplementedError
