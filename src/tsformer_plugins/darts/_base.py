@@ -3,11 +3,10 @@
 import copy
 import os
 import zipfile
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import wraps
 from typing import Any, ClassVar, Self
 
-import torch
 from darts.models.forecasting.torch_forecasting_model import MixedCovariatesTorchModel
 from darts.utils.data import SequentialTorchTrainingDataset
 from darts.utils.data.torch_datasets.utils import _batch_collate_fn_predict
@@ -15,9 +14,6 @@ from darts.utils.serialization import add_safe_globals
 
 from .._core import state
 from .._core.data.panel import Batch
-from .._core.data.series import SeriesSet
-from .._core.data.windows import Windows
-from .._core.defaults import make_spec, make_task
 from .._core.forecasting import windows_per_batch
 from .._core.inspection import Inspection
 from .._core.limits import check_forecast_size
@@ -26,17 +22,12 @@ from .._core.networks.base import Network
 from .._core.parameters import document, read
 from .._core.settings import TrainingSettings
 from .._core.training import recipe
-from .._core.training.start import new_model
 from . import _conversion as conversion
-from ._datasets import DataModule, InferenceDataset, check_coverage, is_sequential
+from ._datasets import DataModule, InferenceDataset
+from ._planning import plan_fit
 from ._signature import DARTS_KEYWORDS, DartsSettings, parameters, signature
 from ._trainer import no_banner, on_one_device, with_defaults
-from ._training import Plan
 from .module import ForecastModule
-
-# Settings with which a user takes charge of how long training runs, or of its batches.
-OWN_DURATION = {"max_epochs", "max_steps", "fast_dev_run", "limit_train_batches", "overfit_batches"}
-OWN_BATCHES = {"sampler", "batch_sampler", "shuffle", "collate_fn"}
 
 
 class NetworkModel(Inspection, MixedCovariatesTorchModel):
@@ -84,9 +75,6 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     def _verify_dtypes(self, ds_output: Any) -> None:
         """Any mix of number formats works."""
 
-    def _training_settings(self) -> TrainingSettings:
-        return read(TrainingSettings, self._settings | self.model_params)
-
     # Training
 
     def _build_train_dataset(
@@ -115,14 +103,13 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
             use_static_covariates=self.uses_static_covariates,
             sample_weight=sample_weight,
         )
-        dataset.limit = max_samples_per_ts
+        dataset.limit = max_samples_per_ts  # darts overwrites its own record of this
         return dataset
 
     def _create_model(self, train_sample: Any) -> ForecastModule:
         """An empty module. The training data, or loaded weights, then give it its core."""
-        return ForecastModule(
-            custom_loss="loss_fn" in self.pl_module_params, **self.pl_module_params
-        )
+        params = self.pl_module_params
+        return ForecastModule(custom_loss=params.get("loss_fn") is not None, **params)
 
     @wraps(MixedCovariatesTorchModel.fit)
     def fit(self, *args: Any, **kwargs: Any) -> Self:
@@ -150,86 +137,13 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         params = super()._setup_for_train(
             train_dataset, val_dataset, trainer, verbose and None, epochs, dict(loader), load_best
         )
-        module, settings = params["model"], self._training_settings()
-        settings = replace(settings, batch_size=loader.get("batch_size", settings.batch_size))
-        seed = (
-            int(torch.randint(2**32, ()))
-            if settings.random_state is None
-            else settings.random_state
+        module, own_duration = params["model"], epochs > 0 or self.n_epochs >= 0 or bool(trainer)
+        module.plan = plan_fit(
+            self, module, train_dataset, val_dataset, loader, own_duration, verbose
         )
-        seed += module.epochs_trained
-        timed = is_sequential(train_dataset) and "collate_fn" not in loader
-        own_duration = epochs > 0 or self.n_epochs >= 0 or trainer is not None
-        own_duration |= bool(
-            OWN_DURATION & (self.model_params.get("pl_trainer_kwargs") or {}).keys()
-        )
-        budgeted = timed and not own_duration and not OWN_BATCHES & loader.keys()
-        budgeted &= val_dataset is None or is_sequential(val_dataset)
-
-        if fresh := self.model is None:
-            names, clock = conversion.names_in(train_dataset) if timed else {}, None
-        else:
-            names, clock = module.core.report["names"], module.core.spec.task.clock
-        if timed:
-            check_coverage(train_dataset)
-            data = conversion.series_set(train_dataset, names, clock, not budgeted)
-        else:
-            data = conversion.sampled_series_set(train_dataset, self.output_chunk_shift)
-        if fresh:
-            module.core = self._new_core(data, seed)
-            module.core.report["names"] = names
+        if module.plan.fresh:
             self._setup_finetuning(module)
-        windows, validation = self._windows(module, data, train_dataset, budgeted), None
-        if timed and is_sequential(val_dataset):
-            check_coverage(val_dataset)
-            held_out = conversion.series_set(val_dataset, names, data.clock, not budgeted)
-            validation = self._windows(module, held_out, val_dataset, budgeted)
-
-        if not budgeted and not own_duration and settings.max_steps is None:
-            size = params["datamodule"].batch_size
-            settings = replace(settings, max_steps=recipe.default_steps(len(train_dataset), size))
-        given = self.pl_module_params
-        module.plan = Plan(
-            settings,
-            windows,
-            validation,
-            seed,
-            fresh,
-            budgeted,
-            own_optimizer=any(given.get(name) for name in ("optimizer_cls", "lr_scheduler_cls"))
-            or bool(module.optimizer_kwargs.keys() - {"lr"}),
-            verbose=self.trainer_params.get("enable_progress_bar") if verbose is None else verbose,
-        )
-        params["datamodule"] = DataModule(params["datamodule"], module, timed)
-        return params
-
-    def _new_core(self, data: SeriesSet, seed: int) -> ForecastModel:
-        settings = read(self._network.Settings, self._settings)
-        task = make_task(
-            data,
-            settings,
-            self.input_chunk_length,
-            self.output_chunk_length,
-            self.output_chunk_shift,
-            n_outputs=self.likelihood.num_parameters if self.likelihood else 1,
-        )
-        return new_model(make_spec(self._network, settings, task, data.target.size), data, seed)
-
-    def _windows(
-        self, module: ForecastModule, data: SeriesSet, dataset: Any, budgeted: bool
-    ) -> Windows:
-        spec = module.core.spec
-        # darts' likelihoods, losses and metrics expect all components at once.
-        whole = module.likelihood or module.custom_loss or len(module.train_metrics)
-        stride, limit = getattr(dataset, "stride", 1), getattr(dataset, "limit", None)
-        return Windows(
-            data.to_panel(spec.task),
-            spec.task,
-            by_column=spec.columns_interchangeable and not whole,
-            stride=stride,
-            max_per_series=limit,
-            complete=not budgeted or stride > 1 or limit is not None,
-        )
+        return params | {"datamodule": DataModule(params["datamodule"], module)}
 
     def _train(self, trainer: Any, model: ForecastModule, *args: Any, **kwargs: Any) -> None:
         try:

@@ -78,10 +78,10 @@ class Rounds:
 class DataModule(TorchDataModule):
     """darts' data module, serving the windows that the module's plan calls for."""
 
-    def __init__(self, original: TorchDataModule, module: Any, timed: bool) -> None:
+    def __init__(self, original: TorchDataModule, module: Any) -> None:
         training, validation = original.train_dataset, original.val_dataset
         loader = original.dataloader_kwargs | {"shuffle": original.shuffle, "pin_memory": False}
-        if timed:
+        if module.plan.timed:
             training = GatheredDataset(training, module.plan.windows)
             loader["collate_fn"] = collate
         if module.plan.validation is not None:

@@ -1,40 +1,26 @@
 """Applies the core's recipe from Lightning's hooks."""
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import torch
 from darts.utils.data.torch_datasets.utils import ModuleStage
 from torch import Tensor
 
-from .._core.data.windows import Example, Windows
+from .._core.data.windows import Example
 from .._core.explanation import record_period_effects
 from .._core.randomness import draw_from
 from .._core.scaling import standardise
-from .._core.settings import Objective, TrainingSettings
+from .._core.settings import Objective
 from .._core.training import recipe
 from .._core.training.progress import Progress
 from ._conversion import core_batch
+from ._planning import Plan
 
 if TYPE_CHECKING:
     from darts.models.forecasting.pl_forecasting_module import PLForecastingModule as Base
 else:
     Base = object
-
-
-@dataclass
-class Plan:
-    """How the next fit runs."""
-
-    settings: TrainingSettings
-    windows: Windows
-    validation: Windows | None
-    seed: int
-    fresh: bool  # no training so far
-    budgeted: bool  # the recipe chooses the batches and the end; else darts' epochs do
-    own_optimizer: bool
-    verbose: bool | None
 
 
 class RecipeHooks(Base):

@@ -1,0 +1,113 @@
+"""Decides how a fit runs, from what the user has set and passed."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from .._core.data.series import SeriesSet
+from .._core.data.windows import Windows
+from .._core.defaults import make_spec, make_task
+from .._core.model import ForecastModel
+from .._core.parameters import read
+from .._core.settings import TrainingSettings
+from .._core.training.recipe import default_steps
+from .._core.training.start import new_model
+from . import _conversion as conversion
+from ._datasets import check_coverage, is_sequential
+
+# Settings with which a user takes charge of how long training runs, or of its batches.
+OWN_DURATION = {"max_epochs", "max_steps", "fast_dev_run", "limit_train_batches", "overfit_batches"}
+OWN_BATCHES = {"sampler", "batch_sampler", "shuffle", "collate_fn"}
+
+
+@dataclass
+class Plan:
+    """How the next fit runs."""
+
+    settings: TrainingSettings
+    windows: Windows
+    validation: Windows | None
+    seed: int
+    fresh: bool  # no training so far
+    timed: bool  # the dataset's time stamps are known, and its windows can be gathered
+    budgeted: bool  # the recipe chooses the batches and the end; else darts' epochs do
+    own_optimizer: bool
+    verbose: bool | None
+
+
+def plan_fit(
+    model: Any,
+    module: Any,
+    dataset: Any,
+    val_dataset: Any,
+    loader: dict[str, Any],
+    own_duration: bool,
+    verbose: bool | None,
+) -> Plan:
+    """Plan a fit of the darts `model`. A `module` that is new gets its core here."""
+    params = model.model_params
+    settings = read(TrainingSettings, model._settings | params | loader)
+    seed = int(torch.randint(2**32, ())) if settings.random_state is None else settings.random_state
+    seed += module.epochs_trained
+    own_duration |= not OWN_DURATION.isdisjoint(params.get("pl_trainer_kwargs") or ())
+    timed = is_sequential(dataset) and "collate_fn" not in loader
+    budgeted = timed and not own_duration and OWN_BATCHES.isdisjoint(loader)
+    budgeted &= val_dataset is None or is_sequential(val_dataset)
+    if not budgeted and not own_duration and settings.max_steps is None:
+        size = loader.get("batch_size", model.batch_size)
+        settings = replace(settings, max_steps=default_steps(len(dataset), size))
+
+    if fresh := not model.model_created:
+        names, clock = conversion.names_in(dataset) if timed else {}, None
+    else:
+        names, clock = module.core.report["names"], module.core.spec.task.clock
+    if timed:
+        check_coverage(dataset)
+        data = conversion.series_set(dataset, names, clock, not budgeted)
+    else:
+        data = conversion.sampled_series_set(dataset, model.output_chunk_shift)
+    if fresh:
+        module.core = new_core(model, data, seed)
+        module.core.report["names"] = names
+    validation = None
+    if timed and is_sequential(val_dataset):
+        check_coverage(val_dataset)
+        held_out = conversion.series_set(val_dataset, names, data.clock, not budgeted)
+        validation = windows_of(module, held_out, val_dataset, budgeted)
+
+    own_optimizer = any(params.get(name) for name in ("optimizer_cls", "lr_scheduler_cls"))
+    return Plan(
+        settings=settings,
+        windows=windows_of(module, data, dataset, budgeted),
+        validation=validation,
+        seed=seed,
+        fresh=fresh,
+        timed=timed,
+        budgeted=budgeted,
+        own_optimizer=own_optimizer or bool(module.optimizer_kwargs.keys() - {"lr"}),
+        verbose=model.trainer_params.get("enable_progress_bar") if verbose is None else verbose,
+    )
+
+
+def new_core(model: Any, data: SeriesSet, seed: int) -> ForecastModel:
+    settings = read(model._network.Settings, model._settings)
+    lengths = model.input_chunk_length, model.output_chunk_length, model.output_chunk_shift
+    n_outputs = model.likelihood.num_parameters if model.likelihood else 1
+    task = make_task(data, settings, *lengths, n_outputs=n_outputs)
+    return new_model(make_spec(model._network, settings, task, data.target.size), data, seed)
+
+
+def windows_of(module: Any, data: SeriesSet, dataset: Any, budgeted: bool) -> Windows:
+    spec = module.core.spec
+    # darts' likelihoods, losses and metrics expect all components at once.
+    whole = module.likelihood or module.custom_loss or len(module.train_metrics)
+    stride, limit = getattr(dataset, "stride", 1), getattr(dataset, "limit", None)
+    return Windows(
+        data.to_panel(spec.task),
+        spec.task,
+        by_column=spec.columns_interchangeable and not whole,
+        stride=stride,
+        max_per_series=limit,
+        complete=not budgeted or stride > 1 or limit is not None,
+    )
