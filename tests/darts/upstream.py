@@ -47,9 +47,10 @@ EXCLUDED = {
     "test_to_dtype": FLOAT64,
     "test_verify_dtypes_after_loading": f"{FLOAT64}, and do not crash on mixed formats",
     "test_verify_dtypes_warning": f"{FLOAT64}, and do not crash on mixed formats",
-    "test_historical_forecasts_with_scaler": f"{FLOAT64}, so some cases miss 7 decimals",
     "test_lr_find": "an accuracy threshold: the ridge start fits its line at any learning rate",
 }
+# Excused only where it misses by a rounding error.
+SEVEN_DECIMALS = "test_historical_forecasts_with_scaler"
 
 
 def refuse_download(self):
@@ -89,6 +90,16 @@ class Selection:
         helpers = re.findall(r"self\.(\w+)\(", inspect.getsource(item.function))
         sources = [item.function, *(getattr(item.cls, name, None) for name in helpers)]
         return self.mentioned([sources, getattr(getattr(item, "callspec", None), "params", {})])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem):
+        try:
+            return (yield)
+        except AssertionError as failure:
+            miss = re.search(r"Max absolute difference among violations: (\S+)", str(failure))
+            if pyfuncitem.originalname == SEVEN_DECIMALS and miss and float(miss[1]) < 1e-4:
+                pytest.xfail(f"a threshold of 7 decimals, {FLOAT64}")
+            raise
 
     def pytest_collection_modifyitems(self, config, items):
         kept = [item for item in items if self.involves(item)]

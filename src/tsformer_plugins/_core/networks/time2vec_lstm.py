@@ -19,7 +19,6 @@ from .base import Network, Tokens
 @dataclass(kw_only=True, eq=False, repr=False)
 class Time2VecLSTMSettings(ModelSettings):
     n_layers: int = with_default(ModelSettings, "n_layers", 1)
-    dropout: float = with_default(ModelSettings, "dropout", 0.25)
     time_encoding: str = with_default(ModelSettings, "time_encoding", "time2vec")
     cell: str = parameter(
         "lstm",

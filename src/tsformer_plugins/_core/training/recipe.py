@@ -17,14 +17,14 @@ from .ridge import Ridge, covariate_effects
 Criterion = Callable[[Forecast, Example], Tensor]
 
 BATCH = 128
-PASSES = 30
+PASSES = 20
 STEPS = (400, 1500)  # the least and the most in a derived budget
 ROUNDS = 10
 PATIENCE = 3  # rounds
 VALIDATION_SEQUENCES = 1024
 LAST_PASS_SHARE = 0.7  # of the steps that led to the best weights
 LEAST_LAST_PASS = 2
-AVERAGE_SHARE = 0.2  # the running average's memory, as a share of the search
+AVERAGE_SHARE = 0.1  # the running average's memory, as a share of the search
 WEIGHT_DECAY = 0.05
 MAX_GRADIENT_NORM = 1.0
 DIVERGENCE = 1e3  # a fit whose loss has grown by this factor has diverged
