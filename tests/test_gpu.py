@@ -1,6 +1,7 @@
 """Both frameworks on a GPU."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -57,3 +58,14 @@ def test_darts_trains_a_likelihood_on_the_gpu(model, duration):
 
     assert fitted.trainer.strategy.root_device.type == "cuda"
     assert error(fitted.predict(6, num_samples=200).mean(), Y[300:]) < 0.15
+
+
+@each_forecaster
+def test_threads_share_the_gpu(forecaster):
+    def forecast(seed):
+        return predict(fit(forecaster, Y[:300], max_steps=60, random_state=seed))
+
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(forecast, [1, 2, 1, 2]))
+
+    np.testing.assert_allclose(together, [forecast(1), forecast(2)] * 2, atol=1e-3)

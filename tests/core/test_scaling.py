@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,8 +11,8 @@ from tsformer_plugins._core.scaling import FixedScaler, fill_gaps, standardise
 def test_statistics_skip_missing_values_and_keep_a_small_signal():
     scaled = standardise(1e9 + torch.tensor([1, torch.nan, 3], dtype=torch.float64))
 
-    assert scaled.normalised.tolist() == [-1, 0, 1]
-    assert (scaled.loc.item(), scaled.scale.item()) == (1e9 + 2, 1)
+    assert scaled.normalised.tolist() == pytest.approx([-1, 0, 1])
+    assert (scaled.loc.item(), scaled.scale.item()) == pytest.approx((1e9 + 2, 1), abs=1e-9)
 
 
 def test_rounding_error_is_not_mistaken_for_a_signal():

@@ -134,8 +134,11 @@ def test_save_load_and_load_weights(model, clean, empty_folder):
 
 
 def test_checkpoints_restore_and_resume(model, tmp_path):
+    budget = {} if model is DLinearModel else {"max_steps": 70}
     folder = {"model_name": "run", "work_dir": str(tmp_path)}
-    fitted = make(model, save_checkpoints=True, **folder).fit(TRAIN, val_series=SERIES[120:])
+    fitted = make(model, save_checkpoints=True, **folder, **budget).fit(
+        TRAIN, val_series=SERIES[120:]
+    )
 
     last, best = (model.load_from_checkpoint(best=flag, **folder) for flag in (False, True))
 

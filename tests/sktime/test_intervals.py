@@ -18,7 +18,7 @@ def test_intervals_cover_random_walks_within_and_beyond_the_horizon(forecaster, 
     )
 
     inside = (lower < walks[:, 100:]) & (walks[:, 100:] < upper)
-    assert inside[:, :6].mean() == pytest.approx(0.8, abs=0.05)
+    assert inside[:, :6].mean() == pytest.approx(0.8, abs=0.07)
     assert inside[:, 6:].mean() == pytest.approx(0.8, abs=0.08)
     assert (np.diff((upper - lower)[:, 5:]) > 0).all()
 

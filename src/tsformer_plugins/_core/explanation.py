@@ -22,13 +22,15 @@ def record_period_effects(model: ForecastModel, windows: Windows) -> None:
     columns = windows.columns_per_window
     count = min(EFFECT_SEQUENCES // columns, windows_per_batch(model.spec, columns, model.device))
     batch = windows.gather(windows.spread(max(count, 1))).batch
-    whole, effects = model(batch).output[..., 0], []
+    was_training = model.training
+    whole, effects = model.eval()(batch).output[..., 0], []
     for gain in model.time.gain:
         amplitude = gain.clone()
         gain.zero_()
         effects.append(float((model(batch).output[..., 0] - whole).square().mean().sqrt()))
         gain.copy_(amplitude)
     model.report["period_effects"] = effects
+    model.train(was_training)
 
 
 def learned_periods(model: ForecastModel) -> pd.DataFrame:

@@ -17,7 +17,8 @@ from .spec import Spec
 
 # Standardised covariates are clipped here, so that a wild value cannot overflow float32.
 COVARIATE_RANGE = 1e3
-CUDNN_SWITCH = threading.Lock()
+# Threads take turns on a GPU: cuDNN's switches are global, and graph capture is easily upset.
+GPU_LOCK = threading.RLock()
 
 
 class Forecast(NamedTuple):
@@ -71,8 +72,8 @@ class ForecastModel(nn.Module):
         prepared = self.prepare(batch)
         tokens = self._tokens(batch, prepared)
         if self.device.type == "cuda" and not self.training:
-            # cuDNN would round float32 to TensorFloat-32. Its switch is global, hence the lock.
-            with CUDNN_SWITCH, torch.backends.cudnn.flags(enabled=False):
+            # cuDNN would round float32 to TensorFloat-32.
+            with GPU_LOCK, torch.backends.cudnn.flags(enabled=False):
                 output = self.network(tokens)
         elif precision is None:
             output = self.network(tokens)

@@ -55,16 +55,23 @@ class Readout(nn.Module):
         self.steps_per_state = steps_per_state
         self.n_known = 2 * spec.task.n_future + with_time * time_features(spec)
         self.linear = Dense(n_in, steps_per_state * spec.outputs_per_step)
-        outputs = [self.linear]
         if self.n_known:
             self.from_state = Dense(n_in, self.HIDDEN)
             self.from_step = Dense(self.n_known, self.HIDDEN, bias=False)
+            # Covariates start large enough to reach the GELU's bend, however many features follow.
+            n_covariates = 2 * spec.task.n_future
+            self.from_step.weight.data[:, :n_covariates] *= (
+                3 * (self.n_known / max(n_covariates, 1)) ** 0.5
+            )
             self.to_step = Dense(self.HIDDEN, spec.outputs_per_step)
-            outputs.append(self.to_step)
         if spec.settings.linear_path:
             # The whole model then starts as exactly the ridge regression.
-            for weights in nn.ModuleList(outputs).parameters():
+            for weights in self.final_weights():
                 nn.init.zeros_(weights)
+
+    def final_weights(self) -> list[nn.Parameter]:
+        """The weights in which the output is linear."""
+        return [*self.linear.parameters(), *(self.to_step.parameters() if self.n_known else ())]
 
     def forward(self, states: Tensor, steps: Tensor) -> Tensor:
         """states [sequence, state, n_in] and steps [sequence, horizon, feature] give

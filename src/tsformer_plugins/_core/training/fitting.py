@@ -1,6 +1,7 @@
 """A whole fit with the plain loop: from series to a calibrated model."""
 
 import copy
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +10,7 @@ from ..data.windows import Windows
 from ..defaults import make_spec, make_task
 from ..explanation import record_period_effects
 from ..intervals import calibrate
-from ..model import ForecastModel
+from ..model import GPU_LOCK, ForecastModel
 from ..networks.base import Network
 from ..settings import ModelSettings, Objective, TrainingSettings
 from .loop import choose_device, run, shared_seed
@@ -47,7 +48,7 @@ class Fitter:
     def fine_tune(self, model: ForecastModel, data: SeriesSet) -> ForecastModel:
         """Go on from `model`, whose own weights stay a candidate on the hold-out."""
         if self.settings.max_steps == 0:
-            return model
+            return copy.deepcopy(model).to(choose_device(self.device))
         seed = shared_seed(self.settings.random_state)
         return self._train(copy.deepcopy(model), data, self.settings, seed, FINE_TUNING_RATE)
 
@@ -73,23 +74,24 @@ class Fitter:
         fresh: bool = False,
     ) -> ForecastModel:
         spec, device = model.spec, choose_device(self.device)
-        windows = Windows(data.to_panel(spec.task), spec.task, spec.columns_interchangeable)
-        windows = windows.to(device)
+        with GPU_LOCK if device.type == "cuda" else nullcontext():
+            windows = Windows(data.to_panel(spec.task), spec.task, spec.columns_interchangeable)
+            windows = windows.to(device)
 
-        def measure_errors(held_out: Windows | None) -> None:
-            if held_out is not None or fresh:
-                model.report["calibration"] = calibrate(model, held_out or windows)
+            def measure_errors(held_out: Windows | None) -> None:
+                if held_out is not None or fresh:
+                    model.report["calibration"] = calibrate(model, held_out or windows)
 
-        training = Training(
-            model.to(device),
-            settings,
-            windows,
-            partial(loss, self.objective.loss, plain=settings.recipe == "paper"),
-            seed,
-            ridge_loss=self.objective.loss if fresh else None,
-            before_last_pass=measure_errors,
-        )
-        learning_rate = rate * self.objective.learning_rate
-        run(training, learning_rate, narrow_precision(settings, model), seed, self.verbose)
-        record_period_effects(model.eval(), windows)
-        return model
+            training = Training(
+                model.to(device),
+                settings,
+                windows,
+                partial(loss, self.objective.loss, plain=settings.recipe == "paper"),
+                seed,
+                ridge_loss=self.objective.loss if fresh else None,
+                before_last_pass=measure_errors,
+            )
+            learning_rate = rate * self.objective.learning_rate
+            run(training, learning_rate, narrow_precision(settings, model), seed, self.verbose)
+            record_period_effects(model.eval(), windows)
+            return model

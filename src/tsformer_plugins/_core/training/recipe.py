@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ..data.windows import Example, Windows
+from ..layers.embedding import Readout
 from ..model import Forecast, ForecastModel
 from ..settings import TrainingSettings
 from .ridge import Ridge, covariate_effects
@@ -27,6 +28,7 @@ LEAST_LAST_PASS = 2
 AVERAGE_SHARE = 0.1  # the running average's memory, as a share of the search
 WEIGHT_DECAY = 0.05
 MAX_GRADIENT_NORM = 1.0
+FULL_TRUST = 0.06  # the gain over the ridge start from which the network counts in full
 DIVERGENCE = 1e3  # a fit whose loss has grown by this factor has diverged
 # Shares of the peak learning rate.
 FINAL_RATE = 0.1
@@ -239,6 +241,7 @@ class Training:
         if self.step and self._score(self.everything, 64) > DIVERGENCE * (1 + abs(self.start_loss)):
             raise diverged(self.step)
         self.model.load_state_dict(self.average.state_dict())
+        self._hedge()
         check_weights(self.model, self.step)
         self.model.report |= {
             "history": self.history,
@@ -246,6 +249,24 @@ class Training:
             "max_steps": self.budget,
         }
         self.done = True
+
+    @torch.no_grad()
+    def _hedge(self) -> None:
+        """A small gain on the hold-out may be luck: then lean up to half-way back to the ridge."""
+        if (
+            self.ridge is None
+            or self.best is None
+            or self.plain
+            or self.model.spec.task.n_outputs > 1
+        ):
+            return
+        gain = 1 - self.best.loss / max(self.history[0]["validation_loss"], 1e-12)
+        trust = min(max(gain / FULL_TRUST, 0.5), 1)
+        assert self.model.linear_path is not None
+        self.model.linear_path.weight.lerp_(self.start, 1 - trust)
+        for module in self.model.modules():
+            for weights in module.final_weights() if isinstance(module, Readout) else ():
+                weights.mul_(trust)
 
     @torch.no_grad()
     def _score(self, windows: Windows, n_sequences: int) -> float:
@@ -274,7 +295,9 @@ class Training:
             return
         if self.ridge is not None and self.model.linear_path is not None:
             # The network corrects the old ridge solution, so only the difference is added.
-            self.model.linear_path.weight.add_(self.ridge.solve(self.everything) - self.start)
+            start = self.ridge.solve(self.everything)
+            self.model.linear_path.weight.add_(start - self.start)
+            self.start = start
             self.average.load_state_dict(self.model.state_dict())
         self.windows = self.everything
         n_steps = max(math.ceil(LAST_PASS_SHARE * self.best.step), LEAST_LAST_PASS)
