@@ -113,6 +113,11 @@ def test_duplicated_time_stamps_and_text_are_refused(forecaster):
         small(forecaster).fit(panel({"a": y, "b": y * np.nan}))
 
 
+def test_an_index_of_durations_is_refused():
+    with pytest.raises(TypeError, match="durations"):
+        fit(PyraformerForecaster, wave().set_axis(pd.to_timedelta(range(150), "h")))
+
+
 def test_names_and_containers_are_kept():
     y = wave().rename_axis("when")
     unnamed = small(PyraformerForecaster).fit(y.rename(None))

@@ -48,6 +48,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
             _, *own, (_, darts_own) = given.arguments.items()
             NetworkModel.__init__(self, **dict(own), **darts_own)
 
+        __init__.__module__, __init__.__qualname__ = cls.__module__, f"{cls.__name__}.__init__"
         __init__.__signature__ = explicit  # type: ignore[attr-defined]
         cls._network, cls.__init__ = network, __init__  # type: ignore[method-assign]
         cls.__doc__ = document(cls.__doc__, parameters(network), DARTS_KEYWORDS)
@@ -148,7 +149,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     def _train(self, trainer: Any, model: ForecastModule, *args: Any, **kwargs: Any) -> None:
         try:
             with no_banner():
-                super()._train(trainer, model, *args, **kwargs)
+                super()._train(trainer, model.train(), *args, **kwargs)
             recipe.check_weights(self.model.core, trainer.global_step)
         finally:
             model.end_fit()

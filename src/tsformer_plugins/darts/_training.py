@@ -83,7 +83,6 @@ class RecipeHooks(Base):
     def on_train_start(self) -> None:
         plan, rank = self.plan, self.trainer.global_rank
         draw_from(self.core, torch.Generator(self.device).manual_seed(plan.seed + 1 + rank))
-        self.train()
         self.narrow = recipe.narrow_precision(plan.settings, self.core)
         shown = rank == 0 and self.trainer.progress_bar_callback is None
         self.progress = Progress(self.core.spec.network, self.n_steps, shown and plan.verbose)

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
+from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from .._core.data.request import Request, request, steps_ahead
 from .._core.defaults import default_horizon
 from .._core.inspection import Inspection
 from .._core.intervals import Predictive
+from .._core.limits import check_forecast_size
 from .._core.model import ForecastModel
 from .._core.networks.base import Network
 from .._core.parameters import document, read
@@ -191,6 +193,11 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         return self.clone()  # keeps the pretraining, which scikit-learn's own clone would drop
 
     # Forecasting
+
+    def _check_fh(self, fh: Any, pred_int: bool = False) -> Any:
+        if isinstance(fh, Integral | range):  # sktime would first make an array of all its steps
+            check_forecast_size(len(fh) if isinstance(fh, range) else int(fh), 1)
+        return super()._check_fh(fh, pred_int)
 
     def _request(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> tuple[History, Request]:
         wanted = request(self._history, fh.to_pandas(), fh.is_relative)

@@ -64,6 +64,8 @@ def split_index(index: pd.Index, where: str) -> tuple[pd.Index | None, Stamps, n
     else:
         codes, distinct = index.factorize(sort=True)
         has_missing = index.hasnans
+    if isinstance(distinct, pd.TimedeltaIndex):
+        raise TypeError(f"{where} is indexed by durations. Add a start: pd.Timestamp(0) + index.")
     if has_missing:
         raise ValueError(f"The index of {where} has a missing time stamp. Drop that row.")
     if (
