@@ -8,6 +8,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.helpers import (
@@ -66,6 +67,7 @@ print(json.dumps([predict(model).tolist() for model in loaded]))
 
 
 @each_estimator
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 cannot read what pandas 3 pickled")
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
 def test_models_saved_by_every_release_open_whole(estimator, folder):
     expected = json.loads((folder / "forecasts.json").read_text())[estimator.__name__]
