@@ -23,7 +23,7 @@ def main():
     args = parser.parse_args()
     figure, axes = pyplot.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
     for label, (network, settings) in VARIANTS.items():
-        contexts = CONTEXTS[:4] if label == "Full attention" else CONTEXTS
+        contexts = CONTEXTS[:3] if label == "Full attention" else CONTEXTS
         cores = [
             Core(network, c, 96, batch=2, d_model=64, patch_length=1, **settings) for c in contexts
         ]

@@ -133,12 +133,13 @@ def default_fit(args):
     nhits = NHITS(96, 336, max_steps=400, windows_batch_size=128, **QUIET)
     peer = NeuralForecast([nhits], freq="h")
     elapsed = seconds(lambda: peer.fit(long[long["ds"] < case.frame.index[case.n_train]]))
-    peer.models[0].max_steps = 0  # cross_validation would otherwise train again
-    peer.models[0].fit = lambda *_, **__: peer.models[0]
-    tested = peer.cross_validation(
-        long, n_windows=None, test_size=len(case.frame) - case.first_test
-    )
-    peer_error = ((tested["NHITS"] - tested["y"]) ** 2).mean()
+    contexts = torch.tensor(case.windows(case.first_test - 336, 336), dtype=torch.float32)
+    columns = contexts.mT.reshape(-1, 336, 1)
+    windows = dict.fromkeys(("futr_exog", "hist_exog", "stat_exog"))
+    windows |= {"insample_y": columns, "insample_mask": torch.ones_like(columns)}
+    with torch.inference_mode():
+        forecasts = peer.models[0].eval()(windows).view(len(contexts), -1, 96).mT
+    peer_error = case.score(forecasts.numpy())
     for model in accuracy.MODELS:
         fitted = []
         ours = seconds(

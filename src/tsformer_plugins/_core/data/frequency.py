@@ -1,5 +1,6 @@
 """Finds the clock of a time index, which may have gaps and no declared frequency."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def coarsest_unit(stamps: Stamps) -> str:
         return "half month"
     if (
         gaps.min() == 1
-        and (dates.dayofweek < 5).all()
+        and (dates.day_of_week < 5).all()
         and (stamps.gaps("business day") < gaps).any()
     ):
         return "business day"
@@ -92,7 +93,10 @@ def declared_frequency(index: pd.Index) -> Any:
         return index.step
     frequency = getattr(index, "freq", None)
     if frequency is None and isinstance(index, pd.DatetimeIndex) and len(index) > 2:
-        frequency = to_offset(index.inferred_freq) if index.inferred_freq else None
+        with warnings.catch_warnings():
+            # pandas 3.1 warns that the answer will become an offset; either kind serves here.
+            warnings.filterwarnings("ignore", "A future version of pandas will return a BaseOffset")
+            frequency = to_offset(pd.infer_freq(index))
     return frequency
 
 
@@ -165,7 +169,7 @@ def check_frequency(clock: Clock, stamps: Stamps) -> None:
         return
     # A few sparse rows are gaps; evenly sparse ones are another frequency.
     coarser = len(gaps) >= 3 and clock.step < gaps.min() and gaps.max() < 1.25 * gaps.min()
-    weekend = clock.unit == "business day" and (as_datetimes(index).dayofweek >= 5).any()
+    weekend = clock.unit == "business day" and (as_datetimes(index).day_of_week >= 5).any()
     if coarser or weekend or (gaps < clock.step).any() or (gaps % clock.step).any():
         raise ValueError(
             f"The model was fitted on a frequency with {clock}, but the new data have "

@@ -11,6 +11,8 @@ from .pyramid_graph import PyramidGraph
 
 # Queries per block. Nodes in time order share most of their keys, so a block has few more.
 BLOCK = 16
+# Unpruned, parents are rare, and larger blocks spread the cost of their children.
+WHOLE_GRAPH_BLOCK = 48
 # Up to this many queries, one masked product is faster than gathering blocks.
 SINGLE_BLOCK = 64
 
@@ -32,7 +34,8 @@ class PyramidAttention(Attention):
         used = slot[graph.queries] >= 0
         query, key = slot[graph.queries[used]], row[graph.keys[used]]
 
-        size = len(outputs) if len(outputs) <= SINGLE_BLOCK else BLOCK
+        size = BLOCK if len(outputs) < graph.n_nodes else WHOLE_GRAPH_BLOCK
+        size = size if len(outputs) > SINGLE_BLOCK else len(outputs)
         n_blocks = -(-len(outputs) // size)
         block = query // size
         distinct, pair = np.unique(block * len(inputs) + key, return_inverse=True)
