@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 import torch
 
+from tsformer_plugins._core.config.defaults import make_spec, make_task
+from tsformer_plugins._core.config.settings import TrainingSettings
 from tsformer_plugins._core.data.clock import Clock
 from tsformer_plugins._core.data.series import SeriesSet
 from tsformer_plugins._core.data.windows import Windows
-from tsformer_plugins._core.defaults import make_spec, make_task
-from tsformer_plugins._core.forecasting import forecast_batches
-from tsformer_plugins._core.networks.informer import Informer
-from tsformer_plugins._core.networks.pyraformer import Pyraformer
-from tsformer_plugins._core.networks.time2vec_lstm import Time2VecLSTM
-from tsformer_plugins._core.settings import TrainingSettings
+from tsformer_plugins._core.networks.informer.network import Informer
+from tsformer_plugins._core.networks.pyraformer.network import Pyraformer
+from tsformer_plugins._core.networks.time2vec_lstm.network import Time2VecLSTM
+from tsformer_plugins._core.rollout import forecast_batches
 from tsformer_plugins._core.training import losses
 from tsformer_plugins._core.training.loop import Stepper
 from tsformer_plugins._core.training.recipe import Training

@@ -19,8 +19,8 @@ from sktime.split import ExpandingWindowSplitter
 
 import tsformer_plugins.darts
 import tsformer_plugins.sktime
-from tsformer_plugins._core.forecasting import forecast_batches
-from tsformer_plugins._core.settings import Objective, TrainingSettings
+from tsformer_plugins._core.config.settings import Objective, TrainingSettings
+from tsformer_plugins._core.rollout import forecast_batches
 from tsformer_plugins._core.training.fitting import Fitter
 
 from . import accuracy, datasets

@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from tsformer_plugins._core.layers.dense import linear
+from tsformer_plugins._core.networks.layers.dense import linear
 
 from . import datasets
 from .measure import Core, noisy_wave, peak_megabytes, seconds, side_by_side

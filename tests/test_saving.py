@@ -21,7 +21,7 @@ from tests.helpers import (
     predict,
     wave,
 )
-from tsformer_plugins._core import state
+from tsformer_plugins._core import saving
 
 RELEASED = sorted((Path(__file__).parent / "saved").glob("format-*"))
 
@@ -82,7 +82,7 @@ def test_models_saved_by_every_release_open_whole(estimator, folder):
 
 
 def test_the_current_format_has_saved_models():
-    assert f"format-{state.FORMAT}" in [folder.name for folder in RELEASED]
+    assert f"format-{saving.FORMAT}" in [folder.name for folder in RELEASED]
 
 
 @each_estimator
@@ -104,7 +104,7 @@ def test_what_is_stored_names_no_private_module(estimator, tmp_path):
 @each_estimator
 def test_a_newer_format_is_refused(estimator, tmp_path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(state, "FORMAT", 99)
+        future.setattr(saving, "FORMAT", 99)
         save(fit(estimator, wave()), tmp_path)
 
     with pytest.raises(ValueError, match=r"format 99.*Upgrade tsformer-plugins"):

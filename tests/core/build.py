@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+from tsformer_plugins._core.config.defaults import make_spec
+from tsformer_plugins._core.config.spec import Task
 from tsformer_plugins._core.data.clock import Clock
 from tsformer_plugins._core.data.panel import Batch
 from tsformer_plugins._core.data.series import SeriesSet
-from tsformer_plugins._core.defaults import make_spec
-from tsformer_plugins._core.model import ForecastModel
-from tsformer_plugins._core.networks.informer import Informer
-from tsformer_plugins._core.networks.pyraformer import Pyraformer
-from tsformer_plugins._core.networks.time2vec_lstm import Time2VecLSTM
-from tsformer_plugins._core.spec import Task
+from tsformer_plugins._core.model.whole import ForecastModel
+from tsformer_plugins._core.networks.informer.network import Informer
+from tsformer_plugins._core.networks.pyraformer.network import Pyraformer
+from tsformer_plugins._core.networks.time2vec_lstm.network import Time2VecLSTM
 
 NETWORKS = [Informer, Pyraformer, Time2VecLSTM]
 VARIANTS = [

@@ -1,6 +1,6 @@
 import torch
 
-from tsformer_plugins._core.baselines import DRIFT_DAMPING, Baselines
+from tsformer_plugins._core.model.baselines import DRIFT_DAMPING, Baselines
 
 
 def test_the_priors_are_the_classical_forecasts():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.core.build import noise
-from tsformer_plugins._core.scaling import FixedScaler, fill_gaps, standardise
+from tsformer_plugins._core.model.scaling import FixedScaler, fill_gaps, standardise
 
 
 def test_statistics_skip_missing_values_and_keep_a_small_signal():

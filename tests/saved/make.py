@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from tests.helpers import FORECASTERS, MODELS, fit, predict, wave
-from tsformer_plugins._core.state import FORMAT
+from tsformer_plugins._core.saving import FORMAT
 
 
 def main():

@@ -4,9 +4,9 @@ from .._extras import require
 
 require("darts", "darts", "pytorch_lightning")
 
-from .._core.networks.informer import Informer
-from .._core.networks.pyraformer import Pyraformer
-from .._core.networks.time2vec_lstm import Time2VecLSTM
+from .._core.networks.informer.network import Informer
+from .._core.networks.pyraformer.network import Pyraformer
+from .._core.networks.time2vec_lstm.network import Time2VecLSTM
 from ._base import NetworkModel
 
 __all__ = ["InformerModel", "PyraformerModel", "Time2VecLSTMModel"]

@@ -12,15 +12,15 @@ from darts.utils.data import SequentialTorchTrainingDataset
 from darts.utils.data.torch_datasets.utils import _batch_collate_fn_predict
 from darts.utils.serialization import add_safe_globals
 
-from .._core import state
+from .._core import saving
+from .._core.config.limits import check_forecast_size
+from .._core.config.parameters import document, read
+from .._core.config.settings import TrainingSettings
 from .._core.data.panel import Batch
-from .._core.forecasting import windows_per_batch
-from .._core.inspection import Inspection
-from .._core.limits import check_forecast_size
-from .._core.model import ForecastModel
+from .._core.inspection.methods import Inspection
+from .._core.model.whole import ForecastModel
 from .._core.networks.base import Network
-from .._core.parameters import document, read
-from .._core.settings import TrainingSettings
+from .._core.rollout import windows_per_batch
 from .._core.training import recipe
 from . import _conversion as conversion
 from ._datasets import DataModule, InferenceDataset
@@ -227,14 +227,14 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     def __getstate__(self) -> dict[str, Any]:
         """darts' own models leave their weights out of a pickle."""
         saved = super().__getstate__()
-        return saved | {"_core": self.model and state.pack_model(self.model.core)}
+        return saved | {"_core": self.model and saving.pack_model(self.model.core)}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         packed = saved.pop("_core")
         super().__setstate__(saved)
         if packed is not None:
             self.model = self._create_model(self.train_sample)
-            self.model.core = state.unpack_model(packed)
+            self.model.core = saving.unpack_model(packed)
             self._setup_finetuning(self.model)
 
     @wraps(MixedCovariatesTorchModel.save)
@@ -251,7 +251,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
     def load(path: Any, *args: Any, **kwargs: Any) -> Any:
         path = os.fspath(path)
         for part in filter(os.path.exists, (path, path + ".ckpt")):
-            with state.reading(part):
+            with saving.reading(part):
                 zipfile.ZipFile(part).close()
         model = MixedCovariatesTorchModel.load(path, *args, **kwargs)
         model._fit_called = model.model_created

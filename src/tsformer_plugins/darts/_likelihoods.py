@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from .._core.data.windows import Example
-from .._core.model import Forecast
+from .._core.model.whole import Forecast
 
 LOCATION_SCALE = {Kind.Gaussian, Kind.Laplace, Kind.Cauchy, Kind.Gumbel}
 

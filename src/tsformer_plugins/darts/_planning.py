@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
+from .._core.config.defaults import make_spec, make_task
+from .._core.config.parameters import read
+from .._core.config.settings import TrainingSettings
 from .._core.data.series import SeriesSet
 from .._core.data.windows import Windows
-from .._core.defaults import make_spec, make_task
-from .._core.model import ForecastModel
-from .._core.parameters import read
-from .._core.settings import TrainingSettings
+from .._core.model.whole import ForecastModel
 from .._core.training.recipe import default_steps
 from .._core.training.start import new_model
 from . import _conversion as conversion

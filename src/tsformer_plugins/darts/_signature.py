@@ -3,10 +3,10 @@
 from dataclasses import Field, dataclass, fields
 from inspect import Parameter, Signature
 
-from .._core.limits import MAX_CONTEXT, MAX_HORIZON
+from .._core.config.limits import MAX_CONTEXT, MAX_HORIZON
+from .._core.config.parameters import FLAG, integer, parameter, required
+from .._core.config.settings import TrainingSettings
 from .._core.networks.base import Network
-from .._core.parameters import FLAG, integer, parameter, required
-from .._core.settings import TrainingSettings
 
 DARTS_KEYWORDS = """**kwargs
     darts' own parameters, such as likelihood, loss_fn, torch_metrics, add_encoders,

@@ -7,11 +7,11 @@ import torch
 from darts.utils.data.torch_datasets.utils import ModuleStage
 from torch import Tensor
 
+from .._core.config.settings import Objective
 from .._core.data.windows import Example
-from .._core.explanation import record_period_effects
-from .._core.randomness import draw_from
-from .._core.scaling import standardise
-from .._core.settings import Objective
+from .._core.inspection.tables import record_period_effects
+from .._core.model.scaling import standardise
+from .._core.networks.layers.randomness import draw_from
 from .._core.training import recipe
 from .._core.training.progress import Progress
 from ._conversion import core_batch

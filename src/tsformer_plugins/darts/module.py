@@ -12,11 +12,11 @@ from darts.utils.data.torch_datasets.utils import PLModuleOutput
 from torch import Tensor
 from torch.nn import functional as F
 
-from .._core import state
+from .._core import saving
 from .._core.data.windows import Example
-from .._core.forecasting import whole_horizons
-from .._core.layers.dense import Dropout
-from .._core.model import Forecast, ForecastModel
+from .._core.model.whole import Forecast, ForecastModel
+from .._core.networks.layers.dense import Dropout
+from .._core.rollout import whole_horizons
 from .._core.training import losses
 from ._conversion import core_batch, order_of, stamps_around
 from ._likelihoods import Sizes, likelihood_loss, raw_output
@@ -124,15 +124,15 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
 
     def get_extra_state(self) -> Tensor:
         # As a tensor of JSON, since tools take a state dict to hold tensors only.
-        text = json.dumps({"spec": state.pack_spec(self.core.spec), "report": self.core.report})
+        text = json.dumps({"spec": saving.pack_spec(self.core.spec), "report": self.core.report})
         return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8).clone()
 
     def set_extra_state(self, description: Tensor) -> None:
         """Runs before the weights of child modules are loaded."""
         packed = json.loads(description.cpu().numpy().tobytes())
-        spec = state.unpack_spec(packed["spec"])
+        spec = saving.unpack_spec(packed["spec"])
         spec = replace(spec, task=replace(spec.task, shift=self.output_chunk_shift))
-        if not hasattr(self, "core") or state.pack_spec(self.core.spec) != state.pack_spec(spec):
+        if not hasattr(self, "core") or saving.pack_spec(self.core.spec) != saving.pack_spec(spec):
             self.core = ForecastModel(spec).to(self.device, self.dtype)
         self.core.report = packed["report"]
 

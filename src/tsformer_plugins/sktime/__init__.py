@@ -6,9 +6,9 @@ from .._extras import require
 
 require("sktime", "sktime")
 
-from .._core.networks.informer import Informer, InformerSettings
-from .._core.networks.pyraformer import Pyraformer, PyraformerSettings
-from .._core.networks.time2vec_lstm import Time2VecLSTM, Time2VecLSTMSettings
+from .._core.networks.informer.network import Informer, InformerSettings
+from .._core.networks.pyraformer.network import Pyraformer, PyraformerSettings
+from .._core.networks.time2vec_lstm.network import Time2VecLSTM, Time2VecLSTMSettings
 from ._base import NetworkForecaster, documented
 
 __all__ = ["InformerForecaster", "PyraformerForecaster", "Time2VecLSTMForecaster"]

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._core import prediction
-from .._core.data.request import rolling_request
+from .._core.tables import locate
+from .._core.tables.request import rolling_request
 
 if TYPE_CHECKING:
     from ._base import NetworkForecaster, Table
@@ -36,7 +36,7 @@ def batched_update_predict(
 
     history, cutoffs = forecaster._with(y[revealed], X), y.index[ends]
     wanted = rolling_request(history, cutoffs, steps)
-    points = prediction.predict_from_cutoffs(forecaster._model, history, cutoffs, wanted)
+    points = locate.predict_from_cutoffs(forecaster._model, history, cutoffs, wanted)
     if not reset:
         forecaster.update(y[revealed], X, update_params=False)
         forecaster._check_fh(fh)

@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
-from .._core import prediction, state
+from .._core import saving
+from .._core.config.defaults import default_horizon
+from .._core.config.limits import check_forecast_size
+from .._core.config.parameters import document, read
+from .._core.config.settings import Objective, TrainingSettings
 from .._core.data.columns import Columns
-from .._core.data.history import History
 from .._core.data.panel import Batch
-from .._core.data.request import Request, request, steps_ahead
-from .._core.defaults import default_horizon
-from .._core.inspection import Inspection
-from .._core.intervals import Predictive
-from .._core.limits import check_forecast_size
-from .._core.model import ForecastModel
+from .._core.inspection.methods import Inspection
+from .._core.model.whole import ForecastModel
 from .._core.networks.base import Network
-from .._core.parameters import document, read
-from .._core.settings import Objective, TrainingSettings
+from .._core.tables import locate
+from .._core.tables.history import History
+from .._core.tables.request import Request, request, steps_ahead
+from .._core.training.calibration import Predictive
 from .._core.training.fitting import Fitter
 from .._extras import require
 from ._backtest import batched_update_predict
@@ -92,7 +93,7 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
 
     def _pretrain(self, y: pd.DataFrame, X: pd.DataFrame | None = None, fh: Any = None) -> Self:
         model, history = self._train(y, X, fh)
-        self.pretrained_ = {"model": state.pack_model(model), "columns": asdict(history.columns)}
+        self.pretrained_ = {"model": saving.pack_model(model), "columns": asdict(history.columns)}
         return self
 
     def _train(
@@ -101,7 +102,7 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         fitter, own = self._fitter(), read(SktimeSettings, vars(self))
         settings = read(self._network.Settings, vars(self))
         if hasattr(self, "pretrained_"):
-            model = state.unpack_model(self.pretrained_["model"])
+            model = saving.unpack_model(self.pretrained_["model"])
             columns = Columns(**self.pretrained_["columns"])
             renamed = (
                 y.shape[1] == len(columns.targets) and not y.columns.isin(columns.targets).any()
@@ -213,13 +214,13 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> Table:
         history, wanted = self._request(fh, X)
-        return self._table(prediction.predict(self._model, history, wanted), wanted.labels(history))
+        return self._table(locate.predict(self._model, history, wanted), wanted.labels(history))
 
     def _distribution(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None
     ) -> tuple[Predictive, pd.Index]:
         history, wanted = self._request(fh, X)
-        return prediction.predict_distribution(self._model, history, wanted), wanted.labels(history)
+        return locate.predict_distribution(self._model, history, wanted), wanted.labels(history)
 
     def _predict_quantiles(self, fh: ForecastingHorizon, X: Any, alpha: list) -> pd.DataFrame:
         predictive, index = self._distribution(fh, X)
@@ -249,7 +250,7 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         if not isinstance(y, Table):
             return super().predict_residuals(y, X)
         y = y.to_frame(self._columns[0]) if (flat := y.ndim == 1) else y
-        fitted = prediction.predict_rows(self._model, self._history, y, X)
+        fitted = locate.predict_rows(self._model, self._history, y, X)
         residuals = y - pd.DataFrame(fitted, y.index, self._columns)[y.columns]
         return residuals.iloc[:, 0].rename(self._name) if flat else residuals
 
@@ -291,27 +292,27 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         keys = self._history.keys
         number = 0 if series is None or keys is None else keys.get_loc(series)
         history = self._history.with_covariates(**covariates or {"X": None})
-        return prediction.latest_window(self._model, history, number), self._get_varnames()
+        return locate.latest_window(self._model, history, number), self._get_varnames()
 
     def __getstate__(self) -> dict[str, Any]:
-        saved = vars(self) | {"_format": state.FORMAT}
+        saved = vars(self) | {"_format": saving.FORMAT}
         if "_history" in saved:
-            saved["_model"] = state.pack_model(self._model)
-            saved["_history"] = state.pack_history(self._history)
+            saved["_model"] = saving.pack_model(self._model)
+            saved["_history"] = saving.pack_history(self._history)
         return saved
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         saved = dict(saved)
-        state.check_format(saved.pop("_format"))
+        saving.check_format(saved.pop("_format"))
         if "_history" in saved:
-            saved["_model"] = state.unpack_model(saved["_model"])
-            saved["_history"] = state.unpack_history(saved["_history"])
+            saved["_model"] = saving.unpack_model(saved["_model"])
+            saved["_history"] = saving.unpack_history(saved["_history"])
         self.__dict__.update(saved)
 
     @classmethod
     def load_from_path(cls, serial: Any) -> Self:
         """Open the zip file that `save(path)` wrote."""
-        with state.reading(serial):
+        with saving.reading(serial):
             return super().load_from_path(serial)
 
 

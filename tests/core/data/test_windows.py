@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from tests.core.build import series_set
+from tsformer_plugins._core.config.spec import Task
 from tsformer_plugins._core.data.windows import Windows
-from tsformer_plugins._core.spec import Task
 
 TASK = Task(context_length=5, horizon=3)
 

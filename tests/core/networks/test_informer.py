@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional as F
 
 from tests.core.build import Informer, assert_same_with_gradients, batch_for, model_for, noise
-from tsformer_plugins._core.networks.informer import Distilling
+from tsformer_plugins._core.networks.informer.network import Distilling
 
 
 def test_distilling_is_convolution_norm_elu_and_pooling():

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from tests.core.build import each_network, each_variant, series_set, spec_for
-from tsformer_plugins._core import state
+from tsformer_plugins._core import saving
+from tsformer_plugins._core.config.settings import Objective, TrainingSettings
 from tsformer_plugins._core.data.windows import Windows
-from tsformer_plugins._core.forecasting import forecast_batches
-from tsformer_plugins._core.settings import Objective, TrainingSettings
+from tsformer_plugins._core.rollout import forecast_batches
 from tsformer_plugins._core.training import loop, losses, recipe
 from tsformer_plugins._core.training.fitting import Fitter
 from tsformer_plugins._core.training.start import new_model
@@ -39,7 +39,7 @@ def test_a_model_trained_on_the_gpu_forecasts_the_same_on_the_cpu(network, setti
     before = torch.cuda.get_rng_state()
     model = fit(network, **settings)
 
-    loaded = state.unpack_model(pickle.loads(pickle.dumps(state.pack_model(model))))
+    loaded = saving.unpack_model(pickle.loads(pickle.dumps(saving.pack_model(model))))
 
     assert (model.device.type, loaded.device.type) == ("cuda", "cpu")
     assert np.abs(forecast(model) - TRUTH[400:]).mean() < 0.25

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests.core.build import Pyraformer, each_variant, series_set, spec_for
+from tsformer_plugins._core.config.settings import Objective, TrainingSettings
 from tsformer_plugins._core.data.windows import Windows
-from tsformer_plugins._core.settings import Objective, TrainingSettings
 from tsformer_plugins._core.training import losses, recipe
 from tsformer_plugins._core.training.fitting import Fitter
 from tsformer_plugins._core.training.loop import run

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..limits import MAX_FILLER_VALUES
-from ..spec import Task
+from ..config.limits import MAX_FILLER_VALUES
+from ..config.spec import Task
 
 
 class Batch(NamedTuple):

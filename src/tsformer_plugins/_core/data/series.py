@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..spec import Task
+from ..config.spec import Task
 from .clock import Clock
 from .panel import Layout, Panel
 

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
-from ..settings import ModelSettings
-from ..spec import Spec
+from ..config.settings import ModelSettings
+from ..config.spec import Spec
 
 
 class Tokens(NamedTuple):

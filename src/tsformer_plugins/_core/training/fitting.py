@@ -5,14 +5,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ..config.defaults import make_spec, make_task
+from ..config.settings import ModelSettings, Objective, TrainingSettings
 from ..data.series import SeriesSet
 from ..data.windows import Windows
-from ..defaults import make_spec, make_task
-from ..explanation import record_period_effects
-from ..intervals import calibrate
-from ..model import GPU_LOCK, ForecastModel
+from ..inspection.tables import record_period_effects
+from ..model.whole import GPU_LOCK, ForecastModel
 from ..networks.base import Network
-from ..settings import ModelSettings, Objective, TrainingSettings
+from .calibration import calibrate
 from .loop import choose_device, run, shared_seed
 from .losses import loss
 from .recipe import FINE_TUNING_RATE, Training, narrow_precision

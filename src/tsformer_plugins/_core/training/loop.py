@@ -10,7 +10,7 @@ from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.lr_scheduler import LambdaLR
 
-from ..randomness import draw_from
+from ..networks.layers.randomness import draw_from
 from .progress import Progress
 from .recipe import Training, clip_gradients, make_optimizer
 

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..data.windows import Example
-from ..model import Forecast
+from ..model.whole import Forecast
 
 # The Huber loss is quadratic up to this error and linear beyond it.
 HUBER_DELTA = 0.5

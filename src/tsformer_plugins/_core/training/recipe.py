@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from ..config.settings import TrainingSettings
 from ..data.windows import Example, Windows
-from ..layers.embedding import Readout
-from ..model import Forecast, ForecastModel
-from ..settings import TrainingSettings
+from ..model.whole import Forecast, ForecastModel
+from ..networks.layers.embedding import Readout
 from .ridge import Ridge, covariate_effects
 
 Criterion = Callable[[Forecast, Example], Tensor]

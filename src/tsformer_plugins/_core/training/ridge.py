@@ -5,12 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..baselines import PRIORS
 from ..data.panel import Panel
 from ..data.statistics import series_means
 from ..data.windows import Windows
-from ..layers.dense import linear
-from ..model import Forecast, ForecastModel
+from ..model.baselines import PRIORS
+from ..model.whole import Forecast, ForecastModel
+from ..networks.layers.dense import linear
 from .losses import HUBER_DELTA, pointwise, relative
 
 MAX_ROWS = 16_384

@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
+from ..config.spec import Spec, Task
 from ..data.series import SeriesSet
 from ..data.spectrum import spectral_peaks
-from ..layers.time_encoding import Time2Vec
-from ..model import ForecastModel
-from ..spec import Spec, Task
+from ..model.whole import ForecastModel
+from ..networks.layers.time_encoding import Time2Vec
 
 # The amplitude of frequencies that the spectrum gives no reason for, beside those it does.
 SPARE_AMPLITUDE = 0.1

@@ -1,0 +1,1 @@
+"""Parameters, and the description of a model that is derived from them."""

@@ -1,0 +1,72 @@
+"""The methods for looking into a fitted model, which all estimators share."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..data.panel import Batch
+from ..model.whole import ForecastModel
+from . import plots, tables
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Inspection:
+    """The methods that all six estimators have, once fitted."""
+
+    def _fitted_model(self) -> ForecastModel:
+        raise NotImplementedError
+
+    def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
+        raise NotImplementedError
+
+    def learned_periods(self) -> pd.DataFrame:
+        """The periods that Time2Vec has learned, the most effective first.
+
+        Returns
+        -------
+        pd.DataFrame
+            `period` is in steps. `duration` is a Timedelta, or in the units of an integer
+            index. `effect` is the root mean square change in the forecast without that period,
+            in standard deviations of the context.
+        """
+        return tables.learned_periods(self._fitted_model())
+
+    def training_history(self) -> pd.DataFrame:
+        """The training and the validation loss after each round of the fit, by step."""
+        return tables.training_history(self._fitted_model())
+
+    def input_influence(self, series: Any = None, **covariates: Any) -> pd.DataFrame:
+        """How strongly each past value of the target moves the next forecast.
+
+        Parameters
+        ----------
+        series : optional
+            In sktime, the key of a series in a panel; the first by default.
+            In darts, a `TimeSeries`; the training series by default.
+        **covariates
+            In darts, `past_covariates` and `future_covariates` as for `predict`.
+
+        Returns
+        -------
+        pd.DataFrame
+            Shares of the forecast's absolute gradient, which sum to 1. There is a column for
+            each target, and a row for each step of the context; step 0 is the latest.
+        """
+        model = self._fitted_model()
+        return tables.input_influence(model, *self._latest_window(series, **covariates))
+
+    def plot_history(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot `training_history()`, and return the matplotlib axes."""
+        return plots.history(self.training_history(), ax)
+
+    def plot_periods(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot `learned_periods()`, and return the matplotlib axes."""
+        return plots.periods(self.learned_periods(), ax)
+
+    def plot_influence(
+        self, series: Any = None, ax: "Axes | None" = None, **covariates: Any
+    ) -> "Axes":
+        """Plot `input_influence(series)`, and return the matplotlib axes."""
+        return plots.influence(self.input_influence(series, **covariates), ax)

@@ -1,0 +1,76 @@
+"""What a fitted model has learned, as tables."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ..data.panel import Batch
+from ..data.windows import Windows
+from ..model.whole import ForecastModel
+from ..networks.layers.time_encoding import Time2Vec
+from ..rollout import windows_per_batch
+
+EFFECT_SEQUENCES = 32
+INFLUENCE_STEPS = 32
+
+
+@torch.no_grad()
+def record_period_effects(model: ForecastModel, windows: Windows) -> None:
+    """Silence each frequency in turn, and note how far the standardised forecasts move."""
+    if not isinstance(model.time, Time2Vec) or not model.time.n_periodic or not len(windows):
+        return
+    columns = windows.columns_per_window
+    count = min(EFFECT_SEQUENCES // columns, windows_per_batch(model.spec, columns, model.device))
+    batch = windows.gather(windows.spread(max(count, 1))).batch
+    was_training = model.training
+    whole, effects = model.eval()(batch).output[..., 0], []
+    for gain in model.time.gain:
+        amplitude = gain.clone()
+        gain.zero_()
+        effects.append(float((model(batch).output[..., 0] - whole).square().mean().sqrt()))
+        gain.copy_(amplitude)
+    model.report["period_effects"] = effects
+    model.train(was_training)
+
+
+def learned_periods(model: ForecastModel) -> pd.DataFrame:
+    if not isinstance(model.time, Time2Vec) or not model.time.n_periodic:
+        raise ValueError(
+            "This model learns no periods. "
+            "Fit it with time_encoding='time2vec' and a periodic time2vec_function."
+        )
+    periods = model.time.frequencies().reciprocal().cpu().numpy()
+    clock = model.spec.task.clock
+    table = pd.DataFrame(
+        {
+            "period": periods,
+            "duration": [clock.duration(p) for p in periods] if clock else periods,
+            "effect": model.report.get("period_effects", np.nan),
+        }
+    )
+    return table.sort_values("effect", ascending=False, kind="stable", ignore_index=True)
+
+
+def training_history(model: ForecastModel) -> pd.DataFrame:
+    columns = ["step", "training_loss", "validation_loss"]
+    return pd.DataFrame(model.report.get("history", []), columns=columns).set_index("step")
+
+
+def input_influence(model: ForecastModel, window: Batch, names: list) -> pd.DataFrame:
+    """Each past step's share of the forecast's absolute gradient, for a batch of one window."""
+    task = model.spec.task
+    window = Batch(*(x.to(model.device) for x in window))
+    past = window.past_target.clone().requires_grad_()
+    total = torch.zeros_like(past)
+    steps = np.unique(np.linspace(0, task.horizon - 1, INFLUENCE_STEPS).astype(int))
+    with torch.enable_grad():
+        forecast = model(window._replace(past_target=past))
+        standardised = forecast.point / forecast.scale.detach().clamp(min=1e-300)
+        for step in steps:
+            (gradient,) = torch.autograd.grad(
+                standardised[..., step].sum(), past, retain_graph=True
+            )
+            total += (gradient * forecast.scale.detach()).nan_to_num().abs()
+    shares = (total[0] / total.sum().clamp(min=1e-300)).T.cpu().numpy()
+    index = pd.RangeIndex(1 - task.context_length, 1, name="step")
+    return pd.DataFrame(shares, index, names)

@@ -1,0 +1,1 @@
+"""Informer and its own layers."""

@@ -1,0 +1,87 @@
+"""Multi-head softmax attention."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ...config.parameters import WIDTH, integer, parameter
+from ...config.settings import ModelSettings
+from ...config.spec import Spec
+from .dense import AddNorm, Dense, FeedForward
+
+# Multiply-adds per head below which two plain products beat the fused CPU kernel.
+TINY_ATTENTION = 20_000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TransformerSettings(ModelSettings):
+    n_heads: int = parameter(4, integer(1, 256), "Number of attention heads.")
+    d_head: int | None = parameter(
+        None, WIDTH, "Width of each head. None is d_model / n_heads, rounded up."
+    )
+    d_ff: int | None = parameter(
+        None, WIDTH, "Hidden width of the feed-forward blocks. None is twice d_model."
+    )
+
+
+def feed_forward(spec: Spec) -> FeedForward:
+    return FeedForward(spec.width, spec.settings.d_ff or 2 * spec.width, spec.settings.dropout)
+
+
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, causal: bool = False
+) -> Tensor:
+    """Softmax attention on [..., head, token, dim]. `mask` is True where a query may read a key."""
+    n_queries, dim = queries.shape[-2:]
+    if not queries.is_cpu or n_queries * keys.shape[-2] * dim > TINY_ATTENTION:
+        return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
+    if causal:
+        mask = torch.ones(n_queries, n_queries, dtype=torch.bool).tril()
+    scores = (queries * dim**-0.5) @ keys.mT
+    if mask is not None:
+        scores = scores + torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
+    return scores.softmax(-1) @ values
+
+
+def take_rows(x: Tensor, tokens: Tensor) -> Tensor:
+    """From x [sequence, token, width], the `tokens` [chosen] or [..., sequence, chosen]."""
+    rows = tokens + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]
+    return x.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+class Attention(nn.Module):
+    """Full attention with its residual connection. The sparse kinds share its weights' layout."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.n_heads = spec.settings.n_heads
+        inner = self.n_heads * (spec.settings.d_head or -(-spec.width // self.n_heads))
+        self.query = Dense(spec.width, inner)
+        # A key bias would shift all of a query's scores alike, which softmax ignores.
+        self.key = Dense(spec.width, inner, bias=False)
+        self.value = Dense(spec.width, inner)
+        self.output = Dense(inner, spec.width)
+        self.residual = AddNorm(spec.width, spec.settings.dropout)
+
+    def heads(self, x: Tensor) -> Tensor:
+        """[sequence, token, head * dim] to [sequence, head, token, dim]."""
+        return x.unflatten(-1, (self.n_heads, -1)).transpose(1, 2)
+
+    def merge(self, x: Tensor, attended: Tensor) -> Tensor:
+        """Add attended [sequence, head, token, dim] to x [sequence, token, width]."""
+        return self.residual(x, self.output(attended.transpose(1, 2).flatten(2)))
+
+    def forward(self, x: Tensor, memory: Tensor, mask: Tensor | None = None) -> Tensor:
+        """x [sequence, query, width] reads memory [sequence, key, width].
+
+        `mask` [query, key] is True where a query may read a key.
+        """
+        attended = attend(
+            self.heads(self.query(x)),
+            self.heads(self.key(memory)),
+            self.heads(self.value(memory)),
+            mask,
+        )
+        return self.merge(x, attended)

@@ -1,0 +1,98 @@
+"""Linear layers, dropout and the feed-forward block, in the forms that are fastest on a CPU."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .randomness import Stochastic
+
+# Multiply-adds from which oneDNN's set-up cost is repaid.
+LARGE_PRODUCT = 8_000_000
+# Hidden activations per slice of the feed-forward block, so that a slice stays in cache.
+SLICE_ELEMENTS = 2_000_000
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, for x of shape [..., feature].
+
+    Large CPU products run as a 1x1 convolution. That reaches oneDNN, which uses AVX-512 on
+    every vendor's processor, where the BLAS behind `F.linear` can be half as fast.
+    """
+    if not x.is_cpu or x.numel() * len(weight) < LARGE_PRODUCT:
+        return F.linear(x, weight, bias)
+    n_images = math.gcd(x.numel() // x.shape[-1], 32)  # oneDNN shares out whole images best
+    image = x.contiguous().view(n_images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    product = F.conv2d(image, weight[:, :, None, None], bias)
+    return product.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+class Dense(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class Dropout(Stochastic):
+    """Dropout that cuts each 64-bit random number into eight draws.
+
+    The rate is therefore rounded to a multiple of 1/256, between 1/256 and 255/256.
+    """
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or self.rate == 0:
+            return x
+        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
+        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.uint8)
+        dropped = min(max(round(256 * self.rate), 1), 255)
+        keep = draws[: x.numel()].view(x.shape).to(x.dtype).ge_(dropped)
+        return x * keep.mul_(256 / (256 - dropped))
+
+
+class AddNorm(nn.Module):
+    """The papers' residual connection: dropout, add, then normalise."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor, update: Tensor) -> Tensor:
+        return self.norm(x + self.dropout(update))
+
+
+class FeedForward(nn.Module):
+    """The position-wise block with its residual connection, on [sequence, token, width]."""
+
+    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.up = Dense(width, hidden)
+        self.dropout = Dropout(dropout)
+        self.down = Dense(hidden, width)
+        self.residual = AddNorm(width, dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = max(SLICE_ELEMENTS // self.up.out_features // 32, 1) * 32
+        if not x.is_cpu or x.shape[0] * x.shape[1] <= rows:
+            return self._block(x)
+        return torch.cat([self._block(part) for part in x.flatten(0, 1).split(rows)]).view(x.shape)
+
+    def _block(self, x: Tensor) -> Tensor:
+        return self.residual(x, self.down(self.dropout(F.gelu(self.up(x)))))
+
+
+class Convolution(nn.Module):
+    """A width-3 convolution along the tokens of [sequence, token, feature], zero-padded."""
+
+    def __init__(self, n_in: int, n_out: int) -> None:
+        super().__init__()
+        self.kernel = nn.Conv2d(n_in, n_out, (3, 1), padding=(1, 0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # As a channels-last image, neither the input nor the output needs a copy.
+        image = x.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
+        return self.kernel(image).permute(0, 2, 3, 1).squeeze(2).contiguous()

@@ -1,0 +1,1 @@
+"""Pyraformer and its own layers."""

@@ -1,0 +1,1 @@
+"""Time2Vec-LSTM and its own layers."""

@@ -1,0 +1,67 @@
+"""An LSTM that reads Time2Vec (Kazemi et al., 2019)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...config.parameters import one_of, parameter, with_default
+from ...config.settings import ModelSettings
+from ...config.spec import Spec
+from ..base import Network, Tokens
+from ..layers.dense import Dropout
+from ..layers.embedding import Readout
+from ..layers.time_encoding import time_features
+from .time_gates import TimeGatedLSTM
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Time2VecLSTMSettings(ModelSettings):
+    n_layers: int = with_default(ModelSettings, "n_layers", 1)
+    time_encoding: str = with_default(ModelSettings, "time_encoding", "time2vec")
+    cell: str = parameter(
+        "lstm",
+        one_of("lstm", "tlstm1", "tlstm3"),
+        "A plain LSTM that reads the time encoding beside the values, or one of the paper's "
+        "cells in which the time encoding drives time gates.",
+    )
+
+
+class Time2VecLSTM(Network):
+    Settings = Time2VecLSTMSettings
+
+    @classmethod
+    def resolve(cls, spec: Spec[Time2VecLSTMSettings]) -> dict[str, Any]:
+        if spec.settings.cell != "lstm" and not time_features(spec):
+            raise ValueError(
+                f"cell={spec.settings.cell!r} gates on time, but there are no time features. "
+                "Use time_encoding='time2vec' or cell='lstm'."
+            )
+        return {}
+
+    def __init__(self, spec: Spec[Time2VecLSTMSettings]) -> None:
+        super().__init__(spec)
+        settings, width = spec.settings, spec.width
+        self.n_time = time_features(spec)
+        self.gated = settings.cell != "lstm"
+        n_first = spec.token_features + spec.static_features + (0 if self.gated else self.n_time)
+        self.layers = nn.ModuleList(
+            TimeGatedLSTM(n_in, self.n_time, width, settings.cell)
+            if self.gated
+            else nn.LSTM(n_in, width, batch_first=True)
+            for n_in in [n_first] + [width] * (settings.n_layers - 1)
+        )
+        self.dropout = Dropout(settings.dropout)
+        self.readout = Readout(spec, 2 * width, spec.patch, with_time=True)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        time, static = tokens.context.tensor_split([self.n_time], 2)
+        x = torch.cat([tokens.values, static if self.gated else tokens.context], 2)
+        for depth, layer in enumerate(self.layers):
+            x = self.dropout(x) if depth else x
+            x = layer(x, time) if self.gated else layer(x)[0]
+        # Each step also reads the state at the cutoff, which the recurrence then need not carry.
+        future = x[:, self.n_past :]
+        states = torch.cat([future, x[:, self.n_past - 1, None].expand_as(future)], 2)
+        return self.readout(self.dropout(states), tokens.steps)

@@ -1,0 +1,90 @@
+"""The saved form of a model and of a history: built-in, numpy and pandas types only.
+
+Nothing here names a class of ours. A change to what is stored, a renamed weight included, needs
+a new FORMAT and a migration from each earlier one.
+"""
+
+import pickle
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from .config.parameters import plain
+from .config.spec import Spec, Task
+from .data.clock import Clock
+from .data.columns import Columns
+from .model.whole import ForecastModel
+from .networks.base import Network
+from .tables.history import History
+from .tables.rows import Rows
+
+FORMAT = 1
+
+
+def check_format(version: int) -> None:
+    if version > FORMAT:
+        raise ValueError(
+            f"This model was saved in format {version}, but this version of tsformer-plugins "
+            f"reads formats up to {FORMAT}. Upgrade tsformer-plugins to open it."
+        )
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Say that a file is damaged, in place of the many ways in which its readers fail."""
+    try:
+        yield
+    except (zipfile.BadZipFile, pickle.UnpicklingError, EOFError) as error:
+        raise ValueError(
+            f"The saved model {path} is truncated or damaged ({error}). Copy or save it again."
+        ) from error
+
+
+def pack_spec(spec: Spec) -> dict[str, Any]:
+    return {"format": FORMAT, **asdict(spec)}
+
+
+def unpack_spec(packed: dict[str, Any]) -> Spec:
+    check_format(packed["format"])
+    settings, task = (
+        {k: plain(v) for k, v in packed[part].items()} for part in ("settings", "task")
+    )
+    task["clock"] = task["clock"] and Clock(**task["clock"])
+    return Spec(
+        packed["network"], Network.by_name[packed["network"]].Settings(**settings), Task(**task)
+    )
+
+
+def pack_model(model: ForecastModel) -> dict[str, Any]:
+    weights = {name: value.cpu().numpy() for name, value in model.state_dict().items()}
+    return {"spec": pack_spec(model.spec), "report": model.report, "weights": weights}
+
+
+def unpack_model(packed: dict[str, Any]) -> ForecastModel:
+    model = ForecastModel(unpack_spec(packed["spec"]))
+    model.load_state_dict({name: torch.tensor(value) for name, value in packed["weights"].items()})
+    model.report = packed["report"]
+    return model.eval()
+
+
+def pack_history(history: History) -> dict[str, Any]:
+    return vars(history) | {
+        "columns": asdict(history.columns),
+        "clock": asdict(history.clock),
+        "target": tuple(history.target),
+        "covariates": tuple(history.covariates),
+    }
+
+
+def unpack_history(packed: dict[str, Any]) -> History:
+    parts: dict[str, Any] = {
+        "columns": Columns(**packed["columns"]),
+        "clock": Clock(**packed["clock"]),
+        "target": Rows(*packed["target"]),
+        "covariates": Rows(*packed["covariates"]),
+    }
+    return History(**packed | parts)

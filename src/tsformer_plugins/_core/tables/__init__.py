@@ -1,0 +1,1 @@
+"""pandas tables in and out, which only sktime needs."""
