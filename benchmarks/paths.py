@@ -21,6 +21,7 @@ import tsformer_plugins.darts
 import tsformer_plugins.sktime
 from tsformer_plugins._core.config.settings import Objective, TrainingSettings
 from tsformer_plugins._core.rollout import forecast_batches
+from tsformer_plugins._core.tables.grid import training_set
 from tsformer_plugins._core.training.fitting import Fitter
 
 from . import accuracy, datasets
@@ -138,7 +139,7 @@ def overhead(name, folder):
     y = case.frame[: case.n_train]
     forecaster = getattr(tsformer_plugins.sktime, f"{name}Forecaster")
     model = getattr(tsformer_plugins.darts, f"{name}Model")
-    data = forecaster(max_steps=0).set_config(remember_data=True).fit(y)._history.training_set()
+    data = training_set(forecaster(max_steps=0).set_config(remember_data=True).fit(y)._history)
     fitter, series = (
         Fitter(TrainingSettings(random_state=0), Objective(), verbose=False),
         TimeSeries.from_dataframe(y),
@@ -153,7 +154,7 @@ def overhead(name, folder):
     y, many = make_data(10_000, 100, 1)
     ours = forecaster(context_length=48, **FIT).fit(y, fh=range(1, 13))
     theirs = model(48, 12, **FIT).fit(many[:100])
-    data = ours._history.training_set()
+    data = training_set(ours._history)
 
     def core():
         panel = data.to_panel(ours._model.spec.task, (0, 12))

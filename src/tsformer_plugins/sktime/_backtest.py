@@ -1,25 +1,16 @@
-"""`update_predict` without refitting, with all cutoffs in one batch."""
+"""The splits and the result of an `update_predict` that forecasts all cutoffs in one batch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.tables import locate
-from .._core.tables.request import rolling_request
 
-if TYPE_CHECKING:
-    from ._base import NetworkForecaster, Table
-
-
-def batched_update_predict(
-    forecaster: "NetworkForecaster", y: "Table", cv: Any, X: pd.DataFrame | None, reset: bool
-) -> "Table | None":
-    """What sktime's loop over the splits returns, or None where only that loop applies."""
+def batchable_splits(y: Any, cv: Any) -> tuple[Any, pd.Index] | None:
+    """The rows of `y` that `cv` reveals, and its cutoffs; None where only sktime's loop applies."""
     fh = cv.get_fh()
     steps = fh.to_pandas()
-    regular = forecaster._history.clock.regular and y.index.nlevels == 1
-    if not (regular and fh.is_relative and steps.dtype.kind == "i" and steps[0] > 0):
+    if not (y.index.nlevels == 1 and fh.is_relative and steps.dtype.kind == "i" and steps[0] > 0):
         return None
     revealed = np.zeros(len(y), bool)
     ends: list[int] = []
@@ -31,21 +22,21 @@ def batched_update_predict(
             return None
         revealed[window] = True
         ends.append(window[-1])
-    if not ends:
-        return None
+    return (y[revealed], y.index[ends]) if ends else None
 
-    history, cutoffs = forecaster._with(y[revealed], X), y.index[ends]
-    wanted = rolling_request(history, cutoffs, steps)
-    points = locate.predict_from_cutoffs(forecaster._model, history, cutoffs, wanted)
-    if not reset:
-        forecaster.update(y[revealed], X, update_params=False)
-        forecaster._check_fh(fh)
-    index = wanted.labels(history)
-    if len(steps) == 1:
-        return forecaster._table(points, index)
+
+def side_by_side(
+    points: np.ndarray,
+    rows: np.ndarray,
+    index: pd.Index,
+    cutoffs: pd.Index,
+    targets: pd.Index | None,
+) -> pd.DataFrame:
+    """`points` [cutoff * step, target] at `rows` [cutoff, step] of `index`, with a column for each
+    cutoff, as sktime's loop returns them. `targets` is None for a Series."""
     wide = np.full((len(index), len(cutoffs), points.shape[1]), np.nan)
-    wide[wanted.codes.ravel(), np.arange(len(cutoffs)).repeat(len(steps))] = points
+    wide[rows.ravel(), np.arange(len(cutoffs)).repeat(rows.shape[1])] = points
     columns = pd.Index(list(cutoffs))
-    if y.ndim == 2:
-        columns = pd.MultiIndex.from_product([columns, forecaster._columns])
+    if targets is not None:
+        columns = pd.MultiIndex.from_product([columns, targets])
     return pd.DataFrame(wide.reshape(len(index), -1), index, columns, copy=False)

@@ -1,8 +1,5 @@
 """Converts between sktime's conventions and the core."""
 
-import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
@@ -22,13 +19,17 @@ from .._core.inspection.methods import Inspection
 from .._core.model.whole import ForecastModel
 from .._core.networks.base import Network
 from .._core.tables import locate
+from .._core.tables.grid import training_set
 from .._core.tables.history import History
-from .._core.tables.request import Request, request, steps_ahead
+from .._core.tables.request import Request, make_request, rolling_request, steps_ahead
 from .._core.training.calibration import Predictive
 from .._core.training.fitting import Fitter
 from .._extras import require
-from ._backtest import batched_update_predict
+from ._atomic import Atomic
+from ._backtest import batchable_splits, side_by_side
 from ._parameters import SktimeSettings
+from ._pretraining import KeepsPretraining
+from ._saving import Saving
 
 Table: TypeAlias = pd.Series | pd.DataFrame
 F = TypeVar("F", bound=type)
@@ -44,7 +45,9 @@ def documented(cls: F) -> F:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection, BaseForecaster):
+class NetworkForecaster(
+    Objective, TrainingSettings, SktimeSettings, Inspection, Atomic, KeepsPretraining, Saving
+):
     """A subclass adds a network's settings, and names the network."""
 
     _network: ClassVar[type[Network]]
@@ -110,14 +113,14 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
             if model.spec.columns_interchangeable or renamed:
                 columns = replace(columns, targets=tuple(y.columns.tolist()))
             history = History.of(y, X, like=(columns, model.spec.task.clock))
-            return fitter.fine_tune(model, history.training_set()), history
+            return fitter.fine_tune(model, training_set(history)), history
         history = History.of(y, X, tuple(own.past_covariates or ()))
         if settings.time_encoding != "time2vec":
             history.check_regular()
-        data = history.training_set()
+        data = training_set(history)
         reach = None
         if fh is not None and (history.frequency is not None or not fh.is_relative):
-            reach = steps_ahead(history, request(history, fh.to_pandas(), fh.is_relative))
+            reach = steps_ahead(history, make_request(history, fh.to_pandas(), fh.is_relative))
         horizon = own.horizon or default_horizon(data, reach)
         return fitter.fit(self._network, settings, data, own.context_length, horizon), history
 
@@ -135,63 +138,13 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
     def _update(self, y: Table, X: pd.DataFrame | None = None, update_params: bool = True) -> Self:
         self._keep(self._with(y, X))
         if update_params:
-            self._model = self._fitter().warm_start(self._model, self._history.training_set())
+            self._model = self._fitter().warm_start(self._model, training_set(self._history))
         return self
 
     def _with(self, y: Table, X: pd.DataFrame | None) -> History:
         if y.ndim == 1 and len(self._columns) == 1:
             y = y.rename(self._columns[0])
         return self._history.with_target(as_frame(y)).with_covariates(X)
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """sktime moves the cutoff before it hands over the data; undo that too on a failure."""
-        before = vars(self) | {"_converter_store_y": copy.copy(self._converter_store_y)}
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
-        """Add observations and move the cutoff. If this fails, the forecaster is unchanged.
-
-        With `update_params`, the weights also take a few small steps on the recent data.
-        """
-        with self._all_or_nothing():
-            return super().update(y, X, update_params)
-
-    def update_predict_single(
-        self, y: Any = None, fh: Any = None, X: Any = None, update_params: bool = True
-    ) -> Any:
-        """`update`, then `predict`. If this fails, the forecaster is unchanged."""
-        with self._all_or_nothing():
-            return super().update_predict_single(y, fh, X, update_params)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters and forget the fit, but keep any pretraining.
-
-        A pretrained forecaster refuses changes to its architecture, so that a search cannot
-        silently score untrained models. Call `reset()` first to drop the pretraining.
-        """
-        if not hasattr(self, "pretrained_"):
-            return super().set_params(**params)
-        free = {f.name for f in fields(TrainingSettings) + fields(Objective)} | {
-            "device",
-            "verbose",
-        }
-        if (params.get("loss", self.loss) == "gaussian") != (self.loss == "gaussian"):
-            free.remove("loss")
-        own = self.get_params()
-        if fixed := [k for k, v in params.items() if k in own and k not in free and v != own[k]]:
-            raise ValueError(
-                f"Changing {fixed} would discard the pretrained weights. Search over training "
-                "parameters only, pretrain one forecaster per architecture, or call reset() first."
-            )
-        return self._set_params_at("pretrained", params)
-
-    def __sklearn_clone__(self) -> Self:
-        return self.clone()  # keeps the pretraining, which scikit-learn's own clone would drop
 
     # Forecasting
 
@@ -201,7 +154,7 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         return super()._check_fh(fh, pred_int)
 
     def _request(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> tuple[History, Request]:
-        wanted = request(self._history, fh.to_pandas(), fh.is_relative)
+        wanted = make_request(self._history, fh.to_pandas(), fh.is_relative)
         return self._history.with_covariates(X), wanted
 
     def _table(self, values: np.ndarray, index: pd.Index) -> Table:
@@ -264,12 +217,23 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
     ) -> Table:
         with self._all_or_nothing():
             learns = update_params and self.max_steps != 0
-            forecasts = None if learns else batched_update_predict(self, y, cv, X, reset_forecaster)
-            if forecasts is None:
+            splits = None if learns or not self._history.clock.regular else batchable_splits(y, cv)
+            if splits is None:
                 return super()._predict_moving_cutoff(y, cv, X, update_params, reset_forecaster)
-            return forecasts
+            revealed, cutoffs = splits
+            history, fh = self._with(revealed, X), cv.get_fh()
+            wanted = rolling_request(history, cutoffs, fh.to_pandas())
+            points = locate.predict_backtest(self._model, history, cutoffs, wanted)
+            if not reset_forecaster:
+                self.update(revealed, X, update_params=False)
+                self._check_fh(fh)
+            index = wanted.labels(history)
+            if len(fh) == 1:
+                return self._table(points, index)
+            columns = self._columns if y.ndim == 2 else None
+            return side_by_side(points, wanted.codes, index, cutoffs, columns)
 
-    # Inspection and saving
+    # Inspection
 
     def _get_fitted_params(self) -> dict[str, Any]:
         spec = self._model.spec
@@ -293,27 +257,6 @@ class NetworkForecaster(Objective, TrainingSettings, SktimeSettings, Inspection,
         number = 0 if series is None or keys is None else keys.get_loc(series)
         history = self._history.with_covariates(**covariates or {"X": None})
         return locate.latest_window(self._model, history, number), self._get_varnames()
-
-    def __getstate__(self) -> dict[str, Any]:
-        saved = vars(self) | {"_format": saving.FORMAT}
-        if "_history" in saved:
-            saved["_model"] = saving.pack_model(self._model)
-            saved["_history"] = saving.pack_history(self._history)
-        return saved
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        saved = dict(saved)
-        saving.check_format(saved.pop("_format"))
-        if "_history" in saved:
-            saved["_model"] = saving.unpack_model(saved["_model"])
-            saved["_history"] = saving.unpack_history(saved["_history"])
-        self.__dict__.update(saved)
-
-    @classmethod
-    def load_from_path(cls, serial: Any) -> Self:
-        """Open the zip file that `save(path)` wrote."""
-        with saving.reading(serial):
-            return super().load_from_path(serial)
 
 
 def as_frame(y: Table) -> pd.DataFrame:

@@ -11,8 +11,8 @@ from ..config.limits import MAX_FILLER_VALUES
 from ..data.clock import DAY, HOUR, Clock, wall_clock
 from ..data.columns import Columns, refuse_unobserved
 from ..data.frequency import Stamps, check_frequency, find_clock, following
-from ..data.series import SeriesSet
-from .rows import Rows, last_of_each, split_index
+from .index import split_index
+from .rows import Rows, last_of_each
 
 
 @dataclass(frozen=True)
@@ -208,57 +208,6 @@ class History:
         if self.forgotten is not None:
             ticks[: len(self.forgotten)] = self.forgotten
         return ticks
-
-    def training_set(self) -> SeriesSet:
-        """Everything up to the cutoffs."""
-        rows = self.target.take(self.target.ticks <= self.ends[self.target.series])
-        if not self.clock.regular:
-            return self.on_timeline(rows)
-        return self.on_grid(rows.ticks[np.diff(rows.series, prepend=-1) > 0], self.ends)
-
-    def on_grid(self, first: np.ndarray, last: np.ndarray) -> SeriesSet:
-        """One row per step from tick `first` [series] to `last`, with NaN in the gaps.
-
-        The first row takes each target's latest observation up to then.
-        """
-        step = self.clock.step
-        lengths = (last - first) // step + 1
-        starts = np.cumsum(lengths) - lengths
-
-        def scattered(rows: Rows, carry: bool) -> np.ndarray:
-            position = (rows.ticks - first[rows.series]) // step
-            inside = (position < lengths[rows.series]) & (carry | (position >= 0))
-            places = starts[rows.series] + position.clip(min=0)
-            result = np.full((len(rows.values), lengths.sum()), np.nan)
-            for column, values in zip(result, rows.values, strict=True):
-                use = inside & ~np.isnan(values)
-                column[places[use]] = values[use]
-            return result
-
-        ticks = (first - starts * step).repeat(lengths) + np.arange(lengths.sum()) * step
-        return self._series_set(
-            lengths, ticks, scattered(self.target, True), scattered(self.covariates, False)
-        )
-
-    def on_timeline(self, rows: Rows) -> SeriesSet:
-        """One row for each of `rows`, for irregular time stamps."""
-        covariates = np.c_[self.covariates.values, np.full(len(self.covariates.values), np.nan)]
-        found = self.covariates.find(rows.series, rows.ticks)
-        lengths = np.bincount(rows.series, minlength=len(self.cutoffs))
-        return self._series_set(lengths, rows.ticks, rows.values, covariates[:, found])
-
-    def _series_set(
-        self, lengths: np.ndarray, ticks: np.ndarray, target: np.ndarray, covariates: np.ndarray
-    ) -> SeriesSet:
-        return SeriesSet(
-            lengths=lengths,
-            ticks=ticks,
-            target=target,
-            covariates=covariates,
-            n_past=self.columns.width(self.columns.past),
-            clock=self.clock,
-            zone=self.zone,
-        )
 
     def _split(self, index: pd.Index, where: str) -> tuple[pd.Index | None, Stamps, np.ndarray]:
         levels = 1 if self.keys is None else self.keys.nlevels + 1

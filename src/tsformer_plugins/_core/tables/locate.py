@@ -12,6 +12,7 @@ from ..data.statistics import error_units
 from ..model.whole import ForecastModel
 from ..rollout import forecast_batches, whole_horizons
 from ..training.calibration import Predictive, noise_level, scales
+from .grid import on_grid, on_timeline, training_set
 from .history import History
 from .request import Request
 from .rows import Rows
@@ -37,17 +38,16 @@ def locate(
     task, step = model.spec.task, history.clock.step
     if not history.clock.regular:
         return locate_irregular(model, history, series, ticks)
-    cutoffs = np.minimum(cutoffs, ticks - step)
-    steps = (ticks - cutoffs) // step
+    context_ends = np.minimum(cutoffs, ticks - step)
+    steps = (ticks - context_ends) // step
     first, last = history.ends.copy(), history.ends.copy()
-    np.minimum.at(first, series, cutoffs)
-    np.maximum.at(last, series, cutoffs)
+    np.minimum.at(first, series, context_ends)
+    np.maximum.at(last, series, context_ends)
     first -= task.context_length * step
     last += whole_horizons(int(steps.max()), task.horizon) * step
-    panel = history.on_grid(first, last).to_panel(task, (0, 0))
-    return Located(
-        panel, panel.layout.starts[series] + (cutoffs - first[series]) // step + 1, steps
-    )
+    panel = on_grid(history, first, last).to_panel(task, (0, 0))
+    origins = panel.layout.starts[series] + (context_ends - first[series]) // step + 1
+    return Located(panel, origins, steps)
 
 
 def locate_irregular(
@@ -56,14 +56,14 @@ def locate_irregular(
     """The wanted future time stamps become the next rows of their series."""
     task, ends = model.spec.task, history.ends
     past = history.target.take(history.target.ticks <= ends[history.target.series])
-    ahead = ticks > ends[series]
-    blank = np.full((len(past.values), ahead.sum()), np.nan)
-    timeline = past.merge(Rows(series[ahead], ticks[ahead], blank))
-    found = timeline.find(series, ticks)
-    if (found < 0).any():
+    is_future = ticks > ends[series]
+    blank = np.full((len(past.values), is_future.sum()), np.nan)
+    timeline = past.merge(Rows(series[is_future], ticks[is_future], blank))
+    rows = timeline.find(series, ticks)
+    if (rows < 0).any():
         raise ValueError("With irregular time stamps, an in-sample fh must name observed ones.")
-    data = history.on_timeline(timeline)
-    position = found - data.starts[series]
+    data = on_timeline(history, timeline)
+    position = rows - data.starts[series]
     origins = np.minimum(position, np.bincount(past.series, minlength=len(ends))[series])
     steps = position - origins + 1
     panel = data.to_panel(task, (task.context_length, whole_horizons(steps.max(), task.horizon)))
@@ -99,15 +99,15 @@ def forecast(
 
 
 def check_known_covariates(
-    history: History, wanted: Request, series: np.ndarray, ahead: np.ndarray
+    history: History, request: Request, series: np.ndarray, is_future: np.ndarray
 ) -> None:
-    """Refuse to forecast where X has no row. `series` and `ahead` are [forecast]."""
+    """Refuse to forecast where X has no row. `series` and `is_future` are [forecast]."""
     if not history.columns.future:
         return
-    absent = ahead & (history.covariates.find(series, wanted.ticks.ravel()) < 0)
+    absent = is_future & (history.covariates.find(series, request.ticks.ravel()) < 0)
     if absent.any():
         first = series[absent][0]
-        stamps = wanted.stamps[np.sort(wanted.codes.ravel()[absent & (series == first)])]
+        stamps = request.stamps[np.sort(request.codes.ravel()[absent & (series == first)])]
         raise ValueError(
             f"X lacks future values of column(s) {list(history.columns.future)}"
             f"{history.name(first)}, needed from {stamps[0]} to {stamps[-1]}. Pass X for these "
@@ -115,10 +115,13 @@ def check_known_covariates(
         )
 
 
-def locate_request(model: ForecastModel, history: History, wanted: Request) -> Located:
-    series, ticks = np.arange(len(wanted.ticks)).repeat(wanted.ticks.shape[1]), wanted.ticks.ravel()
+def locate_request(model: ForecastModel, history: History, request: Request) -> Located:
+    series, ticks = (
+        np.arange(len(request.ticks)).repeat(request.ticks.shape[1]),
+        request.ticks.ravel(),
+    )
     ends = history.ends[series]
-    check_known_covariates(history, wanted, series, ticks > ends)
+    check_known_covariates(history, request, series, ticks > ends)
     context_start = ticks - model.spec.task.context_length * history.clock.step
     if ((ticks <= ends) & (context_start <= history.forgotten_ticks()[series])).any():
         raise ValueError(
@@ -128,19 +131,19 @@ def locate_request(model: ForecastModel, history: History, wanted: Request) -> L
     return locate(model, history, series, ticks, ends)
 
 
-def predict(model: ForecastModel, history: History, wanted: Request) -> np.ndarray:
+def predict(model: ForecastModel, history: History, request: Request) -> np.ndarray:
     """Point forecasts [forecast, target], one series after another."""
-    return forecast(model, locate_request(model, history, wanted))[0]
+    return forecast(model, locate_request(model, history, request))[0]
 
 
-def predict_from_cutoffs(
-    model: ForecastModel, history: History, cutoffs: pd.Index, wanted: Request
+def predict_backtest(
+    model: ForecastModel, history: History, cutoffs: pd.Index, request: Request
 ) -> np.ndarray:
     """Point forecasts [forecast, target] of one series, one cutoff after another."""
-    series = np.zeros(wanted.ticks.size, np.int64)
-    check_known_covariates(history, wanted, series, series == 0)
-    ends = history.clock.ticks(history.localised(cutoffs, "y")).repeat(wanted.ticks.shape[1])
-    return forecast(model, locate(model, history, series, wanted.ticks.ravel(), ends))[0]
+    series = np.zeros(request.ticks.size, np.int64)
+    check_known_covariates(history, request, series, series == 0)
+    ends = history.clock.ticks(history.localised(cutoffs, "y")).repeat(request.ticks.shape[1])
+    return forecast(model, locate(model, history, series, request.ticks.ravel(), ends))[0]
 
 
 def predict_rows(
@@ -148,16 +151,16 @@ def predict_rows(
 ) -> np.ndarray:
     """Point forecasts [row, target] for the rows of `y`, which also serve as history."""
     series, ticks = history.rows_of(y)
-    filled = replace(history.with_target(y), cutoffs=history.cutoffs).with_covariates(X)
-    wanted = Request(ticks, y.index.get_level_values(-1), np.arange(len(y)))
-    check_known_covariates(filled, wanted, series, ticks > history.ends[series])
-    return forecast(model, locate(model, filled, series, ticks, history.ends[series]))[0]
+    extended = replace(history.with_target(y), cutoffs=history.cutoffs).with_covariates(X)
+    request = Request(ticks, y.index.get_level_values(-1), np.arange(len(y)))
+    check_known_covariates(extended, request, series, ticks > history.ends[series])
+    return forecast(model, locate(model, extended, series, ticks, history.ends[series]))[0]
 
 
-def predict_distribution(model: ForecastModel, history: History, wanted: Request) -> Predictive:
+def predict_distribution(model: ForecastModel, history: History, request: Request) -> Predictive:
     task, calibration = model.spec.task, model.report["calibration"]
-    located = locate_request(model, history, wanted)
-    observed = history.training_set().to_panel(task, (task.season, 0))
+    located = locate_request(model, history, request)
+    observed = training_set(history).to_panel(task, (task.season, 0))
     points, noise = forecast(model, located, error_units(observed, task.season).numpy())
     scale = scales(calibration, noise, located.steps)
     return Predictive(points, scale, calibration["degrees_of_freedom"])

@@ -35,7 +35,7 @@ class Request(NamedTuple):
         )
 
 
-def request(history: History, horizon: pd.Index, relative: bool) -> Request:
+def make_request(history: History, horizon: pd.Index, relative: bool) -> Request:
     """`horizon` is sorted. If `relative`, it counts from each series' own cutoff."""
     n_series = len(history.cutoffs)
     n_columns = n_series * len(history.columns.targets)
@@ -95,9 +95,9 @@ def shifted(history: History, cutoff: pd.Index, horizon: pd.Index) -> pd.Index:
     return stamps[steps[0] + back :] if contiguous else stamps[steps + back]
 
 
-def steps_ahead(history: History, wanted: Request) -> int:
+def steps_ahead(history: History, request: Request) -> int:
     """How far the request reaches beyond the cutoffs."""
-    ahead = wanted.ticks - history.ends[:, None]
+    ahead = request.ticks - history.ends[:, None]
     if history.clock.regular:
         return int(ahead.max() // history.clock.step)
     return int((ahead > 0).sum(1).max())

@@ -1,0 +1,32 @@
+"""Pickles and files of a forecaster."""
+
+from typing import Any, Self
+
+from sktime.forecasting.base import BaseForecaster
+
+from .._core import saving
+
+
+class Saving(BaseForecaster):
+    """Stores the model and the history in their versioned form."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        saved = vars(self) | {"_format": saving.FORMAT}
+        if "_history" in saved:
+            saved["_model"] = saving.pack_model(self._model)
+            saved["_history"] = saving.pack_history(self._history)
+        return saved
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        saved = dict(saved)
+        saving.check_format(saved.pop("_format"))
+        if "_history" in saved:
+            saved["_model"] = saving.unpack_model(saved["_model"])
+            saved["_history"] = saving.unpack_history(saved["_history"])
+        self.__dict__.update(saved)
+
+    @classmethod
+    def load_from_path(cls, serial: Any) -> Self:
+        """Open the zip file that `save(path)` wrote."""
+        with saving.reading(serial):
+            return super().load_from_path(serial)
