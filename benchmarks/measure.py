@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 import torch
 
-from tsformer_plugins._core.config.defaults import make_spec, make_task
 from tsformer_plugins._core.config.settings import TrainingSettings
 from tsformer_plugins._core.data.clock import Clock
 from tsformer_plugins._core.data.series import SeriesSet
@@ -19,8 +18,8 @@ from tsformer_plugins._core.networks.time2vec_lstm.network import Time2VecLSTM
 from tsformer_plugins._core.rollout import forecast_batches
 from tsformer_plugins._core.training import losses
 from tsformer_plugins._core.training.loop import Stepper
-from tsformer_plugins._core.training.recipe import Training
-from tsformer_plugins._core.training.start import new_model
+from tsformer_plugins._core.training.start import model_for_data
+from tsformer_plugins._core.training.state import Training
 
 NETWORKS = {network.__name__: network for network in (Informer, Pyraformer, Time2VecLSTM)}
 
@@ -74,8 +73,8 @@ class Core:
         )
         network = NETWORKS[name]
         settings = network.Settings(**settings)
-        task = make_task(data, settings, context, horizon)
-        self.model = new_model(make_spec(network, settings, task, length), data, 0).to(device)
+        self.model = model_for_data(network, settings, data, 0, context, horizon).to(device)
+        task = self.model.spec.task
         self.windows = Windows(data.to_panel(task), task, by_column=True).to(device)
         recipe = TrainingSettings(batch_size=batch, max_steps=10**6, validation_fraction=0)
         training = Training(self.model, recipe, self.windows, partial(losses.loss, "huber"), 0)

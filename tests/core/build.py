@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from tsformer_plugins._core.config.defaults import make_spec
-from tsformer_plugins._core.config.spec import Task
 from tsformer_plugins._core.data.clock import Clock
 from tsformer_plugins._core.data.panel import Batch
 from tsformer_plugins._core.data.series import SeriesSet
+from tsformer_plugins._core.data.task import Task
 from tsformer_plugins._core.model.whole import ForecastModel
+from tsformer_plugins._core.networks.base import make_spec
 from tsformer_plugins._core.networks.informer.network import Informer
 from tsformer_plugins._core.networks.pyraformer.network import Pyraformer
 from tsformer_plugins._core.networks.time2vec_lstm.network import Time2VecLSTM

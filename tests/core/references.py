@@ -51,13 +51,13 @@ def dense_pyraformer(network, settings, tokens):
     """Every node in every layer, under the dense mask."""
     mask, last = pyramid_mask(network.n_leaves, settings.n_children, settings.n_neighbors)
     leaves, future = slice(network.n_leaves), slice(network.n_past, None)
-    x = network.embedding(tokens.values[:, leaves], tokens.context[:, leaves])
+    x = network.embedding(tokens.values[:, leaves], tokens.conditions[:, leaves])
     x = network.norm(network.coarsening(x))
     for attention, feed_forward in zip(network.encoder[::2], network.encoder[1::2], strict=True):
         x = feed_forward(attention.merge(x, attend(attention, x, x, mask)))
     if settings.decoder == "linear":
         return network.readout(x[:, last].flatten(1)[:, None], tokens.steps)
-    y = network.future_embedding(tokens.values[:, future], tokens.context[:, future])
+    y = network.future_embedding(tokens.values[:, future], tokens.conditions[:, future])
     for depth, attention in enumerate(network.attentions):
         memory = torch.cat([x, y], 1) if depth else x
         y = network.feed_forwards[depth](attention.merge(y, attend(attention, y, memory)))

@@ -18,7 +18,7 @@ BATCH_VALUES = {"cpu": 2**20, "cuda": 2**25}
 
 
 def windows_per_batch(spec: Spec, n_targets: int, device: torch.device) -> int:
-    per_sequence = (spec.past_tokens + spec.future_tokens) * (spec.width + spec.token_features)
+    per_sequence = (spec.past_tokens + spec.future_tokens) * (spec.d_model + spec.token_features)
     budget = BATCH_VALUES.get(device.type, BATCH_VALUES["cpu"])
     return max(budget // (per_sequence * (1 if spec.mixed else n_targets)), 1)
 

@@ -13,10 +13,11 @@ from typing import Any
 
 import torch
 
-from .config.parameters import plain
-from .config.spec import Spec, Task
+from .config.parameters import built_in
+from .config.spec import Spec
 from .data.clock import Clock
 from .data.columns import Columns
+from .data.task import Task
 from .model.whole import ForecastModel
 from .networks.base import Network
 from .tables.history import History
@@ -51,7 +52,7 @@ def pack_spec(spec: Spec) -> dict[str, Any]:
 def unpack_spec(packed: dict[str, Any]) -> Spec:
     check_format(packed["format"])
     settings, task = (
-        {k: plain(v) for k, v in packed[part].items()} for part in ("settings", "task")
+        {k: built_in(v) for k, v in packed[part].items()} for part in ("settings", "task")
     )
     task["clock"] = task["clock"] and Clock(**task["clock"])
     return Spec(

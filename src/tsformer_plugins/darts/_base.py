@@ -13,15 +13,15 @@ from darts.utils.data.torch_datasets.utils import _batch_collate_fn_predict
 from darts.utils.serialization import add_safe_globals
 
 from .._core import saving
-from .._core.config.limits import check_forecast_size
 from .._core.config.parameters import document, read
 from .._core.config.settings import TrainingSettings
 from .._core.data.panel import Batch
 from .._core.inspection.methods import Inspection
+from .._core.limits import check_forecast_size
 from .._core.model.whole import ForecastModel
 from .._core.networks.base import Network
 from .._core.rollout import windows_per_batch
-from .._core.training import recipe
+from .._core.training.state import check_weights
 from . import _conversion as conversion
 from ._datasets import DataModule, InferenceDataset
 from ._planning import plan_fit
@@ -150,7 +150,7 @@ class NetworkModel(Inspection, MixedCovariatesTorchModel):
         try:
             with no_banner():
                 super()._train(trainer, model.train(), *args, **kwargs)
-            recipe.check_weights(self.model.core, trainer.global_step)
+            check_weights(self.model.core, trainer.global_step)
         finally:
             model.end_fit()
 

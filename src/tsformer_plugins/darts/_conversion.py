@@ -9,12 +9,12 @@ import torch
 from darts import TimeSeries
 from torch import Tensor
 
-from .._core.config.spec import Task
 from .._core.data.clock import Clock
 from .._core.data.columns import refuse_infinite, refuse_unobserved
 from .._core.data.frequency import Stamps, check_frequency, find_clock, following, probe
 from .._core.data.panel import Batch
 from .._core.data.series import SeriesSet
+from .._core.data.task import Task
 
 # The components' names in the training data, by kind of input.
 Names = dict[str, list[str]]

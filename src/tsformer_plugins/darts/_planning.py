@@ -5,14 +5,13 @@ from typing import Any
 
 import torch
 
-from .._core.config.defaults import make_spec, make_task
 from .._core.config.parameters import read
 from .._core.config.settings import TrainingSettings
 from .._core.data.series import SeriesSet
 from .._core.data.windows import Windows
 from .._core.model.whole import ForecastModel
 from .._core.training.recipe import default_steps
-from .._core.training.start import new_model
+from .._core.training.start import model_for_data
 from . import _conversion as conversion
 from ._datasets import check_coverage, is_sequential
 
@@ -94,8 +93,7 @@ def new_core(model: Any, data: SeriesSet, seed: int) -> ForecastModel:
     settings = read(model._network.Settings, model._settings)
     lengths = model.input_chunk_length, model.output_chunk_length, model.output_chunk_shift
     n_outputs = model.likelihood.num_parameters if model.likelihood else 1
-    task = make_task(data, settings, *lengths, n_outputs=n_outputs)
-    return new_model(make_spec(model._network, settings, task, data.target.size), data, seed)
+    return model_for_data(model._network, settings, data, seed, *lengths, n_outputs=n_outputs)
 
 
 def windows_of(module: Any, data: SeriesSet, dataset: Any, budgeted: bool) -> Windows:

@@ -3,9 +3,9 @@
 from dataclasses import Field, dataclass, fields
 from inspect import Parameter, Signature
 
-from .._core.config.limits import MAX_CONTEXT, MAX_HORIZON
 from .._core.config.parameters import FLAG, integer, parameter, required
 from .._core.config.settings import TrainingSettings
+from .._core.limits import MAX_CONTEXT, MAX_HORIZON
 from .._core.networks.base import Network
 
 DARTS_KEYWORDS = """**kwargs

@@ -12,8 +12,11 @@ from .._core.data.windows import Example
 from .._core.inspection.tables import record_period_effects
 from .._core.model.scaling import standardise
 from .._core.networks.layers.randomness import draw_from
-from .._core.training import recipe
+from .._core.training.optimizer import clip_gradients, make_optimizer, schedule
 from .._core.training.progress import Progress
+from .._core.training.recipe import FINE_TUNING_RATE, narrow_precision
+from .._core.training.ridge import start_linear_path
+from .._core.training.state import Training
 from ._conversion import core_batch
 from ._planning import Plan
 
@@ -27,7 +30,7 @@ class RecipeHooks(Base):
     """With explicit epochs, only the recipe's start, optimiser, schedule and loss apply."""
 
     plan: Plan
-    recipe: recipe.Training
+    recipe: Training
 
     @property
     def robust_loss(self) -> str:
@@ -40,7 +43,7 @@ class RecipeHooks(Base):
         plan = self.plan
         windows = plan.windows.to(self.device)
         if plan.budgeted:
-            self.recipe = recipe.Training(
+            self.recipe = Training(
                 self.core,
                 plan.settings,
                 windows,
@@ -52,7 +55,7 @@ class RecipeHooks(Base):
             self.n_steps = self.recipe.budget
         else:
             if plan.fresh:
-                recipe.start_linear_path(self.core, self.robust_loss, windows, None)
+                start_linear_path(self.core, self.robust_loss, windows, None)
             self.n_steps = self.trainer.estimated_stepping_batches
             if plan.settings.max_steps is not None:
                 self.n_steps = min(self.n_steps, self.global_step + plan.settings.max_steps)
@@ -61,14 +64,13 @@ class RecipeHooks(Base):
             self.trainer.limit_train_batches = self.trainer.fit_loop.max_batches = 0
         if plan.own_optimizer:
             return super().configure_optimizers()
-        default = Objective.learning_rate * (1 if plan.fresh else recipe.FINE_TUNING_RATE)
+        default = Objective.learning_rate * (1 if plan.fresh else FINE_TUNING_RATE)
         rate = self.optimizer_kwargs.get("lr", default)
-        optimizer = recipe.make_optimizer(self.core, rate, self.plain)
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._rate(step))
+        optimizer, scheduler = make_optimizer(self.core, rate, lambda s: self._rate(s), self.paper)
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
     @property
-    def plain(self) -> bool:
+    def paper(self) -> bool:
         return self.plan.settings.recipe == "paper"
 
     def _rate(self, step: int) -> float:
@@ -76,14 +78,12 @@ class RecipeHooks(Base):
             return 1.0
         if self.plan.budgeted:
             return self.recipe.rate()
-        if self.plain:
-            return 0.5**self.current_epoch
-        return recipe.schedule(step, self.n_steps) if 0 < self.n_steps < math.inf else 1.0
+        return schedule(step, self.n_steps, self.paper, self.current_epoch)
 
     def on_train_start(self) -> None:
         plan, rank = self.plan, self.trainer.global_rank
         draw_from(self.core, torch.Generator(self.device).manual_seed(plan.seed + 1 + rank))
-        self.narrow = recipe.narrow_precision(plan.settings, self.core)
+        self.narrow = narrow_precision(plan.settings, self.core)
         shown = rank == 0 and self.trainer.progress_bar_callback is None
         self.progress = Progress(self.core.spec.network, self.n_steps, shown and plan.verbose)
         self.losses: list[Tensor] = []
@@ -126,8 +126,8 @@ class RecipeHooks(Base):
         return Example(inputs, target, weight, unit)
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
-        if not self.plain and self.trainer.gradient_clip_val is None:
-            recipe.clip_gradients(optimizer)
+        if not self.paper and self.trainer.gradient_clip_val is None:
+            clip_gradients(optimizer)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         self.progress.update()

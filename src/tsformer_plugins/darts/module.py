@@ -53,7 +53,7 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         if self.likelihood is not None:
             return likelihood_loss(self.likelihood, forecast, example, self._sizes())
         if not self.custom_loss:
-            return losses.loss(self.robust_loss, forecast, example, self.plain)
+            return losses.loss(self.robust_loss, forecast, example, self.paper)
         point = forecast.point
         target = example.target.where(example.weight > 0, point.detach())
         loss = (criterion or self.train_criterion)(point.mT, target.mT)

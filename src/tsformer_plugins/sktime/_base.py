@@ -10,12 +10,12 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from .._core import saving
 from .._core.config.defaults import default_horizon
-from .._core.config.limits import check_forecast_size
 from .._core.config.parameters import document, read
 from .._core.config.settings import Objective, TrainingSettings
 from .._core.data.columns import Columns
 from .._core.data.panel import Batch
 from .._core.inspection.methods import Inspection
+from .._core.limits import check_forecast_size
 from .._core.model.whole import ForecastModel
 from .._core.networks.base import Network
 from .._core.tables import locate

@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from .._core.config.limits import MAX_CONTEXT, MAX_HORIZON
 from .._core.config.parameters import FLAG, Allowed, integer, parameter, sequence_of
+from .._core.limits import MAX_CONTEXT, MAX_HORIZON
 
 DEVICE = Allowed(
     lambda value: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(value))),

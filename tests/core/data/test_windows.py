@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tests.core.build import series_set
-from tsformer_plugins._core.config.spec import Task
+from tsformer_plugins._core.data.task import Task
 from tsformer_plugins._core.data.windows import Windows
 
 TASK = Task(context_length=5, horizon=3)
@@ -14,7 +14,7 @@ def windows_of(*series, task=TASK, **options):
 
 
 def everything(windows):
-    return windows.gather(windows.spread(10**6))
+    return windows.gather(windows.evenly_chosen(10**6))
 
 
 def test_windows_are_consecutive_values_of_one_series():

@@ -12,9 +12,10 @@ from tsformer_plugins._core import saving
 from tsformer_plugins._core.config.settings import Objective, TrainingSettings
 from tsformer_plugins._core.data.windows import Windows
 from tsformer_plugins._core.rollout import forecast_batches
-from tsformer_plugins._core.training import loop, losses, recipe
+from tsformer_plugins._core.training import loop, losses
 from tsformer_plugins._core.training.fitting import Fitter
 from tsformer_plugins._core.training.start import new_model
+from tsformer_plugins._core.training.state import Training
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -65,7 +66,7 @@ def test_no_step_waits_for_the_device(network):
     model = new_model(spec_for(network, linear_path=True), DATA, 0).cuda()
     windows = Windows(DATA.to_panel(model.spec.task), model.spec.task, True).to(model.device)
     settings = TrainingSettings(max_steps=100)
-    training = recipe.Training(model, settings, windows, partial(losses.loss, "huber"), 0)
+    training = Training(model, settings, windows, partial(losses.loss, "huber"), 0)
     next_round = training.next_round
 
     def watched_round(*ranks):

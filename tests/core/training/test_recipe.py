@@ -12,6 +12,7 @@ from tsformer_plugins._core.training import losses, recipe
 from tsformer_plugins._core.training.fitting import Fitter
 from tsformer_plugins._core.training.loop import run
 from tsformer_plugins._core.training.start import new_model
+from tsformer_plugins._core.training.state import Training
 
 SINE = series_set(np.sin(np.arange(300) / 2) + 0.05 * np.random.default_rng(0).normal(size=300))
 
@@ -19,9 +20,7 @@ SINE = series_set(np.sin(np.arange(300) / 2) + 0.05 * np.random.default_rng(0).n
 def training(**settings):
     model = new_model(spec_for(Pyraformer, patch_length=4), SINE, 0)
     windows = Windows(SINE.to_panel(model.spec.task), model.spec.task, True)
-    return recipe.Training(
-        model, TrainingSettings(**settings), windows, partial(losses.loss, "huber"), 0
-    )
+    return Training(model, TrainingSettings(**settings), windows, partial(losses.loss, "huber"), 0)
 
 
 @each_variant

@@ -1,16 +1,13 @@
 """Everything that is derived from the data's size, frequency and horizon."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from ..data.series import SeriesSet
 from ..data.spectrum import spectral_peaks
-from ..networks.base import Network
-from .limits import MAX_WEIGHTS
+from ..data.task import Task
 from .settings import ModelSettings
-from .spec import Spec, Task
 
 MAX_SEASON = 512
 TOKENS = 16
@@ -116,27 +113,6 @@ def default_patch(task: Task) -> int:
     return min(best if 0.5 <= best / ideal <= 2 else round(ideal), 4096)
 
 
-def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_values: int) -> Spec:
-    """Resolve every None, for training data of `n_values` target values."""
-    settings = replace(
-        settings,
-        d_model=settings.d_model or (64 if n_values >= WIDE_FROM else 32),
-        patch_length=settings.patch_length or default_patch(task),
-    )
-    spec = Spec(network.__name__, settings, task)
-    check_model_size(spec)
-    return replace(spec, settings=replace(settings, **network.resolve(spec)))
-
-
-def check_model_size(spec: Spec) -> None:
-    """Refuse a model by a rough count of its weights, before any is allocated."""
-    given = vars(spec.settings)
-    heads = given.get("n_heads", 0) * (given.get("d_head") or 0)
-    per_layer = 4 * max(spec.width, heads) + 2 * (given.get("d_ff") or 2 * spec.width)
-    ends = 3 * spec.token_features + spec.task.horizon * spec.outputs_per_step
-    n_weights = spec.width * (spec.settings.n_layers * per_layer + ends)
-    if n_weights > MAX_WEIGHTS:
-        raise ValueError(
-            f"The model would have about {n_weights:,} weights, past the limit of {MAX_WEIGHTS:,}. "
-            "Lower d_model, n_layers or the horizon, or use channels='independent'."
-        )
+def default_width(n_values: int) -> int:
+    """`d_model` for training data of `n_values` target values."""
+    return 64 if n_values >= WIDE_FROM else 32

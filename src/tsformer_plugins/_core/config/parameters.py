@@ -71,10 +71,10 @@ def with_default(settings: type, name: str, default: Any) -> Any:
     return field(default=default, metadata={f.name: f for f in fields(settings)}[name].metadata)
 
 
-def plain(value: Any) -> Any:
+def built_in(value: Any) -> Any:
     """`value` in built-in types, since searches hand over numpy scalars and JSON gives lists."""
     if isinstance(value, tuple | list):
-        return tuple(map(plain, value))
+        return tuple(map(built_in, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -86,7 +86,7 @@ def read(settings: type[T], values: Mapping[str, Any]) -> T:
             raise ValueError(
                 f"{f.name}={values[f.name]!r} is not valid. Use: {f.metadata['allowed'].words}."
             )
-    return settings(**{f.name: plain(values[f.name]) for f in given})
+    return settings(**{f.name: built_in(values[f.name]) for f in given})
 
 
 def document(docstring: str | None, parameters: Iterable[Field], last: str = "") -> str:

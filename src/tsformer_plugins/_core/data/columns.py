@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..config.limits import MAX_CATEGORIES
+from ..limits import MAX_CATEGORIES
 
 NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 LABELS = {"string", "categorical", "mixed", "mixed-integer", "bytes"}

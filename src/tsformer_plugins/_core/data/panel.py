@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..config.limits import MAX_FILLER_VALUES
-from ..config.spec import Task
+from ..limits import MAX_FILLER_VALUES
+from .task import Task
 
 
 class Batch(NamedTuple):

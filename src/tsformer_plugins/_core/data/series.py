@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..config.spec import Task
 from .clock import Clock
 from .panel import Layout, Panel
+from .task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

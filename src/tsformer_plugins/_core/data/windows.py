@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..config.spec import Task
 from .panel import Batch, Panel, slices
 from .statistics import error_units
+from .task import Task
 
 
 class Example(NamedTuple):
@@ -100,7 +100,7 @@ class Windows:
         described = torch.cat([entries, (ids % self.per_origin)[..., None]], -1)
         return described.to(self.units.device)
 
-    def spread(self, at_most: int) -> Tensor:
+    def evenly_chosen(self, at_most: int) -> Tensor:
         """A fixed, evenly spread sample of the windows, as `describe` gives them."""
         if len(self) <= at_most:
             return self.describe(torch.arange(len(self)))

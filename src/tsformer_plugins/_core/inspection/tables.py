@@ -21,7 +21,7 @@ def record_period_effects(model: ForecastModel, windows: Windows) -> None:
         return
     columns = windows.columns_per_window
     count = min(EFFECT_SEQUENCES // columns, windows_per_batch(model.spec, columns, model.device))
-    batch = windows.gather(windows.spread(max(count, 1))).batch
+    batch = windows.gather(windows.evenly_chosen(max(count, 1))).batch
     was_training = model.training
     whole, effects = model.eval()(batch).output[..., 0], []
     for gain in model.time.gain:

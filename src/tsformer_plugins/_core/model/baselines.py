@@ -7,12 +7,13 @@ parts window by window.
 import torch
 from torch import Tensor, nn
 
+from ..config.spec import PARTS
+
 # Exponential smoothing factors: per step for the level, and per season for the seasonal shape.
 LEVEL_MEMORY = 0.7
 SHAPE_MEMORY = 0.6
 DRIFT_DAMPING = 0.5
 
-PARTS = ("last", "recent", "season mean", "level", "drift", "last shape", "shape")
 PRIORS = ("mean", "last", "seasonal naive", "smoothed")
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..config.spec import Task
+from ..data.task import Task
 from ..networks.layers.dense import linear
 from .baselines import Baselines
 from .scaling import Scaled, fill_gaps
@@ -59,8 +59,8 @@ class LinearPath(nn.Module):
         parts = [filled[..., -self.n_lags :]]
         if self.task.n_past:
             # Like the target, they are centred and scaled per window; the floor tames flat ones.
-            spread, level = torch.var_mean(past, -1, correction=0, keepdim=True)
-            latest = (past[..., -self.n_covariate_lags :] - level) * (spread + 0.01).rsqrt()
+            variance, level = torch.var_mean(past, -1, correction=0, keepdim=True)
+            latest = (past[..., -self.n_covariate_lags :] - level) * (variance + 0.01).rsqrt()
             parts.append(latest.flatten(1)[:, None].expand(-1, filled.shape[1], -1))
         return torch.cat([*parts, torch.ones_like(filled[..., :1])], -1)
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..config.limits import MAX_FILLER_VALUES
 from ..data.clock import DAY, HOUR, Clock, wall_clock
 from ..data.columns import Columns, refuse_unobserved
 from ..data.frequency import Stamps, check_frequency, find_clock, following
+from ..limits import MAX_FILLER_VALUES
 from .index import split_index
 from .rows import Rows, last_of_each
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..config.limits import check_forecast_size
 from ..data.frequency import following
+from ..limits import check_forecast_size
 from .history import History
 
 

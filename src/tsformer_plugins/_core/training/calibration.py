@@ -58,7 +58,7 @@ def relative_errors(model: ForecastModel, windows: Windows) -> np.ndarray:
     windows = windows.whole()
     n_targets = windows.columns_per_window
     errors = []
-    described = windows.spread(max(SEQUENCES // n_targets, 32))
+    described = windows.evenly_chosen(max(SEQUENCES // n_targets, 32))
     for part in described.split(windows_per_batch(model.spec, n_targets, model.device)):
         example = windows.gather(part)
         forecast = model(example.batch)

@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..config.defaults import make_spec, make_task
 from ..config.settings import ModelSettings, Objective, TrainingSettings
 from ..data.series import SeriesSet
 from ..data.windows import Windows
@@ -15,11 +14,9 @@ from ..networks.base import Network
 from .calibration import calibrate
 from .loop import choose_device, run, shared_seed
 from .losses import loss
-from .recipe import FINE_TUNING_RATE, Training, narrow_precision
-from .start import new_model
-
-WARM_START_STEPS = 20
-WARM_START_RATE = 0.1
+from .recipe import FINE_TUNING_RATE, WARM_START_RATE, WARM_START_STEPS, narrow_precision
+from .start import model_for_data
+from .state import Training
 
 
 @dataclass(frozen=True)
@@ -40,9 +37,10 @@ class Fitter:
         horizon: int,
     ) -> ForecastModel:
         n_outputs = 2 if self.objective.loss == "gaussian" else 1
-        task = make_task(data, settings, context_length, horizon, n_outputs=n_outputs)
         seed = shared_seed(self.settings.random_state)
-        model = new_model(make_spec(network, settings, task, data.target.size), data, seed)
+        model = model_for_data(
+            network, settings, data, seed, context_length, horizon, n_outputs=n_outputs
+        )
         return self._train(model, data, self.settings, seed, 1.0, fresh=True)
 
     def fine_tune(self, model: ForecastModel, data: SeriesSet) -> ForecastModel:
@@ -86,7 +84,7 @@ class Fitter:
                 model.to(device),
                 settings,
                 windows,
-                partial(loss, self.objective.loss, plain=settings.recipe == "paper"),
+                partial(loss, self.objective.loss, paper=settings.recipe == "paper"),
                 seed,
                 ridge_loss=self.objective.loss if fresh else None,
                 before_last_pass=measure_errors,

@@ -8,11 +8,11 @@ from contextlib import closing
 import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
-from torch.optim.lr_scheduler import LambdaLR
 
 from ..networks.layers.randomness import draw_from
+from .optimizer import clip_gradients, make_optimizer
 from .progress import Progress
-from .recipe import Training, clip_gradients, make_optimizer
+from .state import Training
 
 # Eager steps that let cuDNN and the optimiser allocate before a CUDA graph is captured.
 WARM_UP_STEPS = 3
@@ -82,8 +82,9 @@ class Stepper:
         self.forward = (
             DistributedDataParallel(model, broadcast_buffers=False) if parallel else model
         )
-        self.optimizer = make_optimizer(model, learning_rate, training.plain, capturable=graphed)
-        self.scheduler = LambdaLR(self.optimizer, lambda _: training.rate())
+        self.optimizer, self.scheduler = make_optimizer(
+            model, learning_rate, lambda _: training.rate(), training.paper, capturable=graphed
+        )
         self.total = torch.zeros((), device=model.device)
         generator = torch.Generator(model.device).manual_seed(seed)
         self.graph = GraphedStep(generator) if graphed else None
@@ -102,7 +103,7 @@ class Stepper:
         self.optimizer.zero_grad()
         loss = self.training.criterion(self.forward(example.batch, self.precision), example)
         loss.backward()
-        if not self.training.plain:
+        if not self.training.paper:
             clip_gradients(self.optimizer)
         self.optimizer.step()
         self.training.update_average()

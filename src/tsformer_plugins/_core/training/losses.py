@@ -32,12 +32,12 @@ def pointwise(name: str, error: Tensor) -> Tensor:
     return F.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=HUBER_DELTA)
 
 
-def loss(name: str, forecast: Forecast, example: Example, plain: bool = False) -> Tensor:
+def loss(name: str, forecast: Forecast, example: Example, paper: bool = False) -> Tensor:
     """The weighted mean loss. Missing and held-out targets have weight 0.
 
-    `plain` measures errors as the papers do, in the units that the model scales to.
+    `paper` measures errors as the papers do, in the units that the model scales to.
     """
-    if plain:
+    if paper:
         example = example._replace(unit=forecast.scale)
     target, scale = relative(forecast, example)
     error = forecast.output[..., 0] * scale - target

@@ -47,7 +47,7 @@ def problems(model: ForecastModel, windows: Windows, at_most: int = MAX_ROWS) ->
     per_window = (columns + len(windows.panel.covariates)) * (windows.task.context_length + horizon)
     n_windows = max(min(n_rows // columns, MAX_GATHERED // per_window), 1)
     parts = []
-    for described in windows.spread(n_windows).split(max(2**19 // per_window, 1)):
+    for described in windows.evenly_chosen(n_windows).split(max(2**19 // per_window, 1)):
         example = windows.gather(described)
         prepared = model.prepare(example.batch)
         assert prepared.features is not None
@@ -196,3 +196,19 @@ def window_deviation(values: Tensor, length: int) -> Tensor:
     """The typical standard deviation [variable] of values [variable, row] within a window."""
     windows = values.unfold(1, length, length)
     return (windows - windows.nanmean(2, keepdim=True)).square().nanmean((1, 2)).sqrt()
+
+
+@torch.no_grad()
+def start_linear_path(
+    model: ForecastModel, loss: str, training: Windows, held_out: Windows | None
+) -> Ridge | None:
+    """Set the linear path to the ridge solution on `training`."""
+    if model.linear_path is None or not len(training):
+        return None
+    if model.linear_path.effects is not None:
+        model.linear_path.effects.copy_(covariate_effects(model, training.panel, training.units))
+    ridge = Ridge(model, loss)
+    if held_out is None:
+        ridge.solve(*training.split(0.1))
+    model.linear_path.weight.copy_(ridge.solve(training, held_out))
+    return ridge

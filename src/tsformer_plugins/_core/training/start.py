@@ -3,10 +3,14 @@
 import numpy as np
 import torch
 
-from ..config.spec import Spec, Task
+from ..config.defaults import make_task
+from ..config.settings import ModelSettings
+from ..config.spec import Spec
 from ..data.series import SeriesSet
 from ..data.spectrum import spectral_peaks
+from ..data.task import Task
 from ..model.whole import ForecastModel
+from ..networks.base import Network, make_spec
 from ..networks.layers.time_encoding import Time2Vec
 
 # The amplitude of frequencies that the spectrum gives no reason for, beside those it does.
@@ -56,3 +60,18 @@ def new_model(spec: Spec, data: SeriesSet, seed: int) -> ForecastModel:
         if len(peaks):
             model.time.gain[len(peaks) :] = SPARE_AMPLITUDE
     return model
+
+
+def model_for_data(
+    network: type[Network],
+    settings: ModelSettings,
+    data: SeriesSet,
+    seed: int,
+    context_length: int | None,
+    horizon: int,
+    shift: int = 0,
+    n_outputs: int = 1,
+) -> ForecastModel:
+    """An untrained model, with every setting that is None derived from `data`."""
+    task = make_task(data, settings, context_length, horizon, shift, n_outputs)
+    return new_model(make_spec(network, settings, task, data.target.size), data, seed)

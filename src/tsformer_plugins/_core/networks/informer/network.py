@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...config.limits import MAX_CONTEXT
 from ...config.parameters import DEPTH, FLAG, integer, one_of, parameter
 from ...config.spec import Spec
+from ...limits import MAX_CONTEXT
 from ..base import Network, Tokens
 from ..layers.attention import Attention, TransformerSettings, feed_forward
 from ..layers.dense import Convolution
@@ -62,7 +62,7 @@ def encoder(spec: Spec[InformerSettings], n_tokens: int, n_layers: int) -> nn.Se
     layers: list[nn.Module] = []
     for layer in range(n_layers):
         if layer and spec.settings.distil:
-            layers.append(Distilling(spec.width))
+            layers.append(Distilling(spec.d_model))
             n_tokens = math.ceil(n_tokens / 2)
         layers += [ProbSparseAttention(spec, n_tokens), feed_forward(spec)]
     return nn.Sequential(*layers)
@@ -114,14 +114,14 @@ class Informer(Network):
         self.decoder = nn.ModuleList(
             DecoderLayer(spec, n_decoded) for _ in range(settings.n_decoder_layers)
         )
-        self.readout = Readout(spec, spec.width, spec.patch)
+        self.readout = Readout(spec, spec.d_model, spec.patch)
 
     def forward(self, tokens: Tokens) -> Tensor:
         past, decoded = slice(self.n_past), slice(self.n_past - self.n_label, None)
-        x = self.encoder_embedding(tokens.values[:, past], tokens.context[:, past])
+        x = self.encoder_embedding(tokens.values[:, past], tokens.conditions[:, past])
         stacks = zip(self.encoders, self.stack_tokens, strict=True)
         memory = torch.cat([stack(x[:, -n_tokens:]) for stack, n_tokens in stacks], 1)
-        x = self.decoder_embedding(tokens.values[:, decoded], tokens.context[:, decoded])
+        x = self.decoder_embedding(tokens.values[:, decoded], tokens.conditions[:, decoded])
         for layer in self.decoder:
             # Nothing reads the last layer's output for the start token.
             x = layer(x, memory, self.n_label if layer is self.decoder[-1] else 0)

@@ -27,7 +27,7 @@ class TransformerSettings(ModelSettings):
 
 
 def feed_forward(spec: Spec) -> FeedForward:
-    return FeedForward(spec.width, spec.settings.d_ff or 2 * spec.width, spec.settings.dropout)
+    return FeedForward(spec.d_model, spec.settings.d_ff or 2 * spec.d_model, spec.settings.dropout)
 
 
 def attend(
@@ -57,13 +57,13 @@ class Attention(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.n_heads = spec.settings.n_heads
-        inner = self.n_heads * (spec.settings.d_head or -(-spec.width // self.n_heads))
-        self.query = Dense(spec.width, inner)
+        inner = self.n_heads * (spec.settings.d_head or -(-spec.d_model // self.n_heads))
+        self.query = Dense(spec.d_model, inner)
         # A key bias would shift all of a query's scores alike, which softmax ignores.
-        self.key = Dense(spec.width, inner, bias=False)
-        self.value = Dense(spec.width, inner)
-        self.output = Dense(inner, spec.width)
-        self.residual = AddNorm(spec.width, spec.settings.dropout)
+        self.key = Dense(spec.d_model, inner, bias=False)
+        self.value = Dense(spec.d_model, inner)
+        self.output = Dense(inner, spec.d_model)
+        self.residual = AddNorm(spec.d_model, spec.settings.dropout)
 
     def heads(self, x: Tensor) -> Tensor:
         """[sequence, token, head * dim] to [sequence, head, token, dim]."""

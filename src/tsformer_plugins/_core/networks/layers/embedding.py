@@ -23,11 +23,11 @@ class Embedding(nn.Module):
 
     def __init__(self, spec: Spec, n_tokens: int) -> None:
         super().__init__()
-        self.values = Convolution(spec.token_features, spec.width)
+        self.values = Convolution(spec.token_features, spec.d_model)
         n_context = time_features(spec) + spec.static_features
-        self.context = Dense(n_context, spec.width, bias=False) if n_context else None
+        self.context = Dense(n_context, spec.d_model, bias=False) if n_context else None
         self.dropout = Dropout(spec.settings.dropout)
-        positions = sinusoidal_positions(n_tokens, spec.width)
+        positions = sinusoidal_positions(n_tokens, spec.d_model)
         self.register_buffer("positions", positions, persistent=False)
 
     def forward(self, values: Tensor, context: Tensor) -> Tensor:

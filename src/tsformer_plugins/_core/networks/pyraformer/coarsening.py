@@ -16,9 +16,9 @@ class Coarsening(nn.Module):
         self.kind = spec.settings.coarsening
         self.n_children = graph.n_children
         narrow = self.kind == "bottleneck" and bool(self.n_children)
-        inner = max(spec.width // 4, min(spec.width, 16)) if narrow else spec.width
-        self.down = Dense(spec.width, inner) if narrow else nn.Identity()
-        self.up = Dense(inner, spec.width) if narrow else nn.Identity()
+        inner = max(spec.d_model // 4, min(spec.d_model, 16)) if narrow else spec.d_model
+        self.down = Dense(spec.d_model, inner) if narrow else nn.Identity()
+        self.up = Dense(inner, spec.d_model) if narrow else nn.Identity()
         # A convolution whose stride equals its width is a linear layer on each run of children.
         self.convolutions = nn.ModuleList(
             nn.Sequential(Dense(count * inner, inner), nn.LayerNorm(inner), nn.ELU())

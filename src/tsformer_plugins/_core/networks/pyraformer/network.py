@@ -112,7 +112,7 @@ class Pyraformer(Network):
 
         self.embedding = Embedding(spec, self.n_leaves)
         self.coarsening = Coarsening(spec, graph)
-        self.norm = nn.LayerNorm(spec.width)
+        self.norm = nn.LayerNorm(spec.d_model)
         self.encoder = nn.Sequential()
         for inputs, computed in itertools.pairwise(stages):
             self.encoder.append(PyramidAttention(spec, graph, inputs, computed))
@@ -121,17 +121,19 @@ class Pyraformer(Network):
             self.future_embedding = Embedding(spec, spec.future_tokens)
             self.attentions = nn.ModuleList(Attention(spec) for _ in range(2))
             self.feed_forwards = nn.ModuleList(feed_forward(spec) for _ in range(2))
-            self.readout = Readout(spec, spec.width, spec.patch)
+            self.readout = Readout(spec, spec.d_model, spec.patch)
         else:
-            self.readout = Readout(spec, len(outputs) * spec.width, spec.task.horizon)
+            self.readout = Readout(spec, len(outputs) * spec.d_model, spec.task.horizon)
 
     def forward(self, tokens: Tokens) -> Tensor:
         leaves, future = slice(self.n_leaves), slice(self.n_past, None)
-        nodes = self.coarsening(self.embedding(tokens.values[:, leaves], tokens.context[:, leaves]))
+        nodes = self.coarsening(
+            self.embedding(tokens.values[:, leaves], tokens.conditions[:, leaves])
+        )
         nodes = self.encoder(self.norm(take_rows(nodes, self.input_nodes)))
         if not self.decodes:
             return self.readout(nodes.flatten(1).unsqueeze(1), tokens.steps)
-        x = self.future_embedding(tokens.values[:, future], tokens.context[:, future])
+        x = self.future_embedding(tokens.values[:, future], tokens.conditions[:, future])
         x = self.feed_forwards[0](self.attentions[0](x, nodes))
         x = self.feed_forwards[1](self.attentions[1](x, torch.cat([nodes, x], 1)))
         return self.readout(x, tokens.steps)

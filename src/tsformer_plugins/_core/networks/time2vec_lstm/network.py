@@ -42,7 +42,7 @@ class Time2VecLSTM(Network):
 
     def __init__(self, spec: Spec[Time2VecLSTMSettings]) -> None:
         super().__init__(spec)
-        settings, width = spec.settings, spec.width
+        settings, width = spec.settings, spec.d_model
         self.n_time = time_features(spec)
         self.gated = settings.cell != "lstm"
         n_first = spec.token_features + spec.static_features + (0 if self.gated else self.n_time)
@@ -56,8 +56,8 @@ class Time2VecLSTM(Network):
         self.readout = Readout(spec, 2 * width, spec.patch, with_time=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
-        time, static = tokens.context.tensor_split([self.n_time], 2)
-        x = torch.cat([tokens.values, static if self.gated else tokens.context], 2)
+        time, static = tokens.conditions.tensor_split([self.n_time], 2)
+        x = torch.cat([tokens.values, static if self.gated else tokens.conditions], 2)
         for depth, layer in enumerate(self.layers):
             x = self.dropout(x) if depth else x
             x = layer(x, time) if self.gated else layer(x)[0]

@@ -1,0 +1,61 @@
+"""The optimiser and its learning rate."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.optim.lr_scheduler import LambdaLR
+
+from ..model.whole import ForecastModel
+from .recipe import FINAL_RATE, LINEAR_PATH_RATE, MAX_GRADIENT_NORM, WEIGHT_DECAY
+
+
+def schedule(step: int, total: float, paper: bool = False, passes: int = 0) -> float:
+    """The share of the peak learning rate: a short warm-up, then a cosine decay.
+
+    The papers instead halve it with each of the `passes` over the data.
+    """
+    if paper:
+        return 0.5**passes
+    if not 0 < total < math.inf:
+        return 1.0
+    warm_up = min((step + 1) / max(0.05 * total, 1), 1)
+    cosine = (1 + math.cos(math.pi * min(step / total, 1))) / 2
+    return warm_up * (FINAL_RATE + (1 - FINAL_RATE) * cosine)
+
+
+def make_optimizer(
+    model: ForecastModel,
+    learning_rate: float,
+    share: Callable[[int], float],
+    paper: bool,
+    capturable: bool = False,
+) -> tuple[torch.optim.Optimizer, LambdaLR]:
+    """AdamW, and the scheduler that gives each step its `share` of the learning rate.
+
+    The linear path starts near its optimum, so it moves slowly and does not decay.
+    """
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, weights in model.named_parameters():
+        decays = not paper and name.startswith("network") and weights.ndim > 1
+        rate = LINEAR_PATH_RATE if name == "linear_path.weight" else 1.0
+        groups.setdefault((rate * learning_rate, WEIGHT_DECAY * decays), []).append(weights)
+    optimizer = torch.optim.AdamW(
+        [
+            {
+                "params": params,
+                "lr": torch.tensor(rate, device=model.device) if capturable else rate,
+                "weight_decay": decay,
+            }
+            for (rate, decay), params in sorted(groups.items(), reverse=True)
+        ],
+        fused=True,
+        capturable=capturable,
+    )
+    return optimizer, LambdaLR(optimizer, share)
+
+
+def clip_gradients(optimizer: torch.optim.Optimizer) -> None:
+    weights = [w for group in optimizer.param_groups for w in group["params"]]
+    torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
