@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from tsformer_plugins._core.data.clock import Clock
+from tsformer_plugins._core.data.earlier import running
 from tsformer_plugins._core.data.panel import Batch
 from tsformer_plugins._core.data.series import SeriesSet
 from tsformer_plugins._core.data.task import Task
@@ -51,12 +52,14 @@ def noise(*shape, seed=0):
 def batch_for(model, size=3):
     task = model.spec.task
     time = torch.arange(task.context_length + task.horizon).double().expand(size, 1, -1)
+    target = noise(size, task.n_targets, task.context_length)
     return Batch(
-        noise(size, task.n_targets, task.context_length),
+        target,
         noise(size, task.n_past + task.n_future, task.context_length, seed=1),
         noise(size, task.n_future, task.horizon, seed=2),
         noise(size, task.n_targets, task.n_static, seed=3),
         *time.split([task.context_length, task.horizon], 2),
+        running(target)[:, :, -1],
     )
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -78,6 +79,32 @@ def test_a_missing_value_is_not_the_mean(network):
 
     assert masked.isfinite().all()
     assert (model(batch).output - masked).abs().max() > 1e-3
+
+
+@each_network
+@pytest.mark.parametrize("task", [{}, EVERYTHING | {"season": 12, "fill_lag": 12}])
+def test_the_exported_model_serves_any_batch(network, task):
+    model = shaken(model_for(network, context=96, task=task, linear_path=True))
+    example = Batch(*(x.contiguous() for x in batch_for(model)))
+    any_size = Batch(*[{0: torch.export.Dim("batch")}] * len(example))
+    other = batch_for(model, 5)
+    other.past_target[1, :, 40:70] = other.past_covariates[2, :, -9:] = torch.nan
+
+    exported = torch.export.export(model, (example,), dynamic_shapes=(any_size,)).module()
+
+    torch.testing.assert_close(exported(other).point, model(other).point)
+
+
+def test_the_lstm_trains_in_bfloat16_without_avx512():
+    script = """
+import torch
+from tests.core.build import Time2VecLSTM, batch_for, model_for
+model = model_for(Time2VecLSTM, n_layers=2).float().train()
+model(batch_for(model), torch.bfloat16).point.sum().backward()
+assert all(weights.grad.isfinite().all() for weights in model.parameters())
+"""
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    subprocess.run([sys.executable, "-c", script], env=limited, check=True)
 
 
 def test_imports_stay_light():

@@ -1,7 +1,7 @@
 """The saved form of a model and of a history: built-in, numpy and pandas types only.
 
 Nothing here names a class of ours. A change to what is stored, a renamed weight included, needs
-a new FORMAT and a migration from each earlier one.
+a new FORMAT and a step in `migration`.
 """
 
 import pickle
@@ -13,17 +13,19 @@ from typing import Any
 
 import torch
 
+from . import migration
 from .config.parameters import built_in
 from .config.spec import Spec
 from .data.clock import Clock
 from .data.columns import Columns
 from .data.task import Task
+from .model.fitted import Calibration, FitRecord
 from .model.whole import ForecastModel
 from .networks.base import Network
 from .tables.history import History
 from .tables.rows import Rows
 
-FORMAT = 1
+FORMAT = 2
 
 
 def check_format(version: int) -> None:
@@ -60,15 +62,32 @@ def unpack_spec(packed: dict[str, Any]) -> Spec:
     )
 
 
+def describe(model: ForecastModel) -> dict[str, Any]:
+    """All of a model but its weights."""
+    parts = {name: asdict(getattr(model, name)) for name in ("columns", "calibration", "record")}
+    return {"spec": pack_spec(model.spec), **parts}
+
+
+def restore_findings(model: ForecastModel, packed: dict[str, Any]) -> None:
+    """Give `model` the columns, calibration and record that `describe` wrote, also via JSON."""
+    columns: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in packed["columns"].items()
+    }
+    model.columns = Columns(**columns)
+    model.calibration = Calibration(**{k: built_in(v) for k, v in packed["calibration"].items()})
+    model.record = FitRecord(**packed["record"])
+
+
 def pack_model(model: ForecastModel) -> dict[str, Any]:
     weights = {name: value.cpu().numpy() for name, value in model.state_dict().items()}
-    return {"spec": pack_spec(model.spec), "report": model.report, "weights": weights}
+    return describe(model) | {"weights": weights}
 
 
 def unpack_model(packed: dict[str, Any]) -> ForecastModel:
+    packed = migration.model(packed)
     model = ForecastModel(unpack_spec(packed["spec"]))
     model.load_state_dict({name: torch.tensor(value) for name, value in packed["weights"].items()})
-    model.report = packed["report"]
+    restore_findings(model, packed)
     return model.eval()
 
 

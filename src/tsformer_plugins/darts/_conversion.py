@@ -1,74 +1,65 @@
-"""From darts' series, samples and batches to the core's arrays."""
+"""From darts' series to the core's arrays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from darts import TimeSeries
-from torch import Tensor
 
 from .._core.data.clock import Clock
-from .._core.data.columns import refuse_infinite, refuse_unobserved
-from .._core.data.frequency import Stamps, check_frequency, find_clock, following, probe
-from .._core.data.panel import Batch
+from .._core.data.columns import Columns, order_of, refuse_infinite, refuse_unobserved
+from .._core.data.frequency import Stamps, check_frequency, find_clock, probe
 from .._core.data.series import SeriesSet
-from .._core.data.task import Task
-
-# The components' names in the training data, by kind of input.
-Names = dict[str, list[str]]
-KINDS = ("series", "past_covariates", "future_covariates")
 
 
-def names_in(dataset: Any) -> Names:
-    names = {k: getattr(dataset, k)[0].components.tolist() for k in KINDS if getattr(dataset, k)}
-    if dataset.uses_static_covariates_covariates:
-        names["static_covariates"] = list(map(str, dataset.series[0].static_covariates.columns))
-    return names
+def columns_in(dataset: Any) -> Columns:
+    targets, past, future = (
+        tuple(given[0].components) if given else ()
+        for given in (dataset.series, dataset.past_covariates, dataset.future_covariates)
+    )
+    uses_static = dataset.uses_static_covariates_covariates
+    static = tuple(map(str, dataset.series[0].static_covariates.columns)) if uses_static else ()
+    return Columns(targets, past, future, static=static)
 
 
-def order_of(found: Sequence, fitted: list[str] | None) -> list[int] | None:
-    """The positions in `found` of the `fitted` names, if they are the same in another order.
-
-    Other names are taken by position, as everywhere in darts.
-    """
-    if fitted is None or len(fitted) == 1:
-        return None
-    names = list(map(str, found))
-    if names == fitted or sorted(names) != sorted(fitted):
-        return None
-    return [names.index(name) for name in fitted]
+def values_of(series: TimeSeries, fitted: tuple) -> np.ndarray:
+    """[time, component], in the `fitted` order. Other names go by position, as always in darts."""
+    return series.random_component_values(copy=False)[:, order_of(series.components, fitted)]
 
 
-def values_of(series: TimeSeries, fitted: list[str] | None) -> np.ndarray:
-    """[time, component], in the fitted order."""
-    values, order = series.random_component_values(copy=False), order_of(series.components, fitted)
-    return values if order is None else values[:, order]
-
-
-def static_of(frame: pd.DataFrame, components: pd.Index, names: Names) -> np.ndarray:
-    """[target or 1, static], in the fitted order."""
-    values = frame.to_numpy(np.float64)
+def static_of(series: TimeSeries, columns: Columns) -> np.ndarray:
+    """[target, static], in the fitted order."""
+    frame = series.static_covariates
+    values = np.broadcast_to(frame.to_numpy(np.float64), (series.width, frame.shape[1]))
     refuse_infinite(values.T, frame.columns, "static_covariates")
-    rows = (len(values) > 1 and order_of(components, names.get("series"))) or slice(None)
-    return values[rows][:, order_of(frame.columns, names.get("static_covariates")) or slice(None)]
+    rows = order_of(series.components, columns.targets)
+    return values[rows][:, order_of(list(map(str, frame.columns)), columns.static)]
 
 
 def aligned(
-    other: TimeSeries, series: TimeSeries, fitted: list[str] | None, kind: str
+    other: TimeSeries, series: TimeSeries, fitted: tuple, kind: str, ahead: int = 0
 ) -> np.ndarray:
-    """The values [time, component] of `other` at the times of `series`; NaN where it has none."""
+    """The values [time, component] of `other` at the times of `series` and `ahead` steps beyond;
+    NaN where it has none."""
     if other.freq != series.freq:
         raise ValueError(
             f"{kind} has the frequency {other.freq_str}, but its series has {series.freq_str}. "
             "Resample it to the series' frequency."
         )
-    values = values_of(other, fitted)
-    if other.start_time() == series.start_time() and len(other) >= len(series):
-        return values[: len(series)]
-    rows = other._time_index.get_indexer(series._time_index)
-    return np.where(rows[:, None] >= 0, values[rows], np.nan)
+    own, theirs = series._time_index.values, other._time_index.values
+    skipped, late = theirs.searchsorted(own[0]), own.searchsorted(theirs[0])
+    result = np.full((len(own) + ahead, other.width), np.nan)
+    if skipped < len(theirs) and late < len(own) and theirs[skipped] == own[late]:
+        shared = values_of(other, fitted)[skipped : skipped + len(result) - late]
+        result[late : late + len(shared)] = shared
+    return result
+
+
+def joined(parts: list[np.ndarray]) -> np.ndarray:
+    """Parts [time, component] as [component, row]."""
+    return np.ascontiguousarray(np.concatenate(parts).T, np.float64)
 
 
 def check_frequencies(clock: Clock, starts: dict[Any, Any]) -> None:
@@ -87,58 +78,75 @@ def finite(values: np.ndarray, names: Sequence[str], kind: str) -> np.ndarray:
 
 
 def series_set(
-    dataset: Any, names: Names, clock: Clock | None, past_only_as_needed: bool
+    dataset: Any, numbers: Sequence[int], columns: Columns, ahead: int = 0, observed: bool = True
 ) -> SeriesSet:
-    """The data of one of darts' sequential datasets. `clock` is the model's, once it has one.
+    """The series `numbers` of one of darts' sequential datasets, without their time stamps.
+
+    Each runs on for `ahead` rows that hold covariates alone. `observed` refuses a target column
+    without a value.
+    """
+    chosen = [dataset.series[number] for number in numbers]
+    if len(widths := {series.width for series in chosen}) > 1:
+        raise ValueError(f"The series have different numbers of components: {sorted(widths)}.")
+
+    def names(given: TimeSeries, fitted: tuple) -> Sequence[str]:
+        return given.components[order_of(given.components, fitted)]
+
+    def covariates(kind: str, fitted: tuple) -> np.ndarray:
+        if not (given := getattr(dataset, kind)):
+            return target[:0]
+        pairs = zip(numbers, chosen, strict=True)
+        values = joined([aligned(given[n], series, fitted, kind, ahead) for n, series in pairs])
+        return finite(values, names(given[numbers[0]], fitted), kind)
+
+    lengths = np.array([len(series) + ahead for series in chosen])
+    blank = np.full((ahead, chosen[0].width), np.nan)
+    target = joined([part for s in chosen for part in (values_of(s, columns.targets), blank)])
+    target_names = names(chosen[0], columns.targets)
+    refuse_infinite(target, target_names, "series")
+    if observed:
+        owner = np.arange(len(chosen)).repeat(lengths)
+        refuse_unobserved(target, owner, target_names, lambda i: f" of series {numbers[i]}")
+    past = covariates("past_covariates", columns.past)
+    uses_static = dataset.uses_static_covariates_covariates
+    return SeriesSet(
+        lengths=lengths,
+        ticks=np.arange(lengths.sum()),
+        target=target,
+        covariates=np.r_[past, covariates("future_covariates", columns.future)],
+        n_past=len(past),
+        static=np.stack([static_of(series, columns) for series in chosen]) if uses_static else None,
+        columns=columns,
+    )
+
+
+def training_set(
+    dataset: Any, columns: Columns, clock: Clock | None, past_only_as_needed: bool
+) -> SeriesSet:
+    """All of a sequential training dataset. `clock` is the model's, once it has one.
 
     `past_only_as_needed` drops the past covariates that none of darts' own windows reads.
     """
     all_series = list(dataset.series)
-    if len(widths := {series.width for series in all_series}) > 1:
-        raise ValueError(f"The series have different numbers of components: {sorted(widths)}.")
-    lengths = np.array([len(series) for series in all_series])
+    stops = np.cumsum([len(series) for series in all_series])
     index = pd.Index(np.concatenate([series._time_index.to_numpy() for series in all_series]))
     if clock is None:
-        first = all_series[np.searchsorted(lengths.cumsum(), index.argmin(), side="right")]
+        first = all_series[np.searchsorted(stops, index.argmin(), side="right")]
         clock, _ = find_clock(Stamps.of(first._time_index))
     check_frequencies(clock, {series.freq: series.start_time() for series in all_series})
-
-    def joined(parts: list[np.ndarray]) -> np.ndarray:
-        return np.ascontiguousarray(np.concatenate(parts).T, np.float64)
-
-    target = joined([values_of(series, names.get("series")) for series in all_series])
-    columns = names.get("series", all_series[0].components)
-    refuse_infinite(target, columns, "series")
-    owner = np.arange(len(lengths)).repeat(lengths)
-    refuse_unobserved(target, owner, columns, lambda number: f" of series {number}")
-    blocks = dict.fromkeys(KINDS[1:], target[:0])
-    for kind in blocks:
-        if given := getattr(dataset, kind):
-            pairs = zip(given, all_series, strict=True)
-            blocks[kind] = joined([aligned(*pair, names.get(kind), kind) for pair in pairs])
-            blocks[kind] = finite(blocks[kind], names.get(kind, given[0].components), kind)
+    data = series_set(dataset, range(len(all_series)), columns)
     if past_only_as_needed:
-        to_end = lengths.cumsum()[owner] - np.arange(len(owner))
+        to_end = stops.repeat(data.lengths) - np.arange(len(index))
         unread = dataset.shift - dataset.input_chunk_length + dataset.output_chunk_length
-        blocks["past_covariates"][:, to_end <= unread] = np.nan
-    static = weights = None
-    if dataset.uses_static_covariates_covariates:
-        rows = (static_of(s.static_covariates, s.components, names) for s in all_series)
-        static = np.stack([np.broadcast_to(r, (len(target), r.shape[1])) for r in rows])
+        data.covariates[: data.n_past, to_end <= unread] = np.nan
+    weights = None
     if dataset.sample_weight is not None:
         pairs = zip(dataset.sample_weight, all_series, strict=True)
-        parts = [aligned(*pair, names.get("series"), "sample_weight") for pair in pairs]
-        weights = np.nan_to_num(joined([np.broadcast_to(w, (len(w), len(target))) for w in parts]))
-    return SeriesSet(
-        lengths=lengths,
-        ticks=clock.ticks(index),
-        target=target,
-        covariates=np.concatenate(list(blocks.values())),
-        n_past=len(blocks["past_covariates"]),
-        static=static,
-        weights=weights,
-        clock=clock,
-    )
+        parts = [aligned(*pair, columns.targets, "sample_weight") for pair in pairs]
+        weights = np.nan_to_num(
+            joined([np.broadcast_to(w, (len(w), len(data.target))) for w in parts])
+        )
+    return replace(data, ticks=clock.ticks(index), clock=clock, weights=weights)
 
 
 def sampled_series_set(dataset: Any, shift: int, at_most: int = 2048) -> SeriesSet:
@@ -148,7 +156,7 @@ def sampled_series_set(dataset: Any, shift: int, at_most: int = 2048) -> SeriesS
     context, horizon = len(samples[0].past_target), len(samples[0].future_target)
     length = context + shift + horizon
 
-    def joined(past: str, future: str | None) -> np.ndarray:
+    def laid_out(past: str, future: str | None) -> np.ndarray:
         first = getattr(samples[0], past)
         values = np.full((len(samples), length, 0 if first is None else first.shape[1]), np.nan)
         if first is not None:
@@ -157,7 +165,7 @@ def sampled_series_set(dataset: Any, shift: int, at_most: int = 2048) -> SeriesS
                 values[:, -horizon:] = [getattr(sample, future) for sample in samples]
         return values.reshape(len(samples) * length, -1).T.copy()
 
-    target, past = joined("past_target", "future_target"), joined("past_covariates", None)
+    target, past = laid_out("past_target", "future_target"), laid_out("past_covariates", None)
     static = None
     if samples[0].static_covariates is not None:
         static = np.array([sample.static_covariates for sample in samples], np.float64)
@@ -166,52 +174,7 @@ def sampled_series_set(dataset: Any, shift: int, at_most: int = 2048) -> SeriesS
         lengths=np.full(len(samples), length),
         ticks=np.tile(np.arange(length), len(samples)),
         target=target,
-        covariates=np.r_[past, joined("historic_future_covariates", "future_covariates")],
+        covariates=np.r_[past, laid_out("historic_future_covariates", "future_covariates")],
         n_past=len(past),
         static=static,
-    )
-
-
-def stamps_around(task: Task, starts: Sequence, frequencies: list, n_steps: int) -> Tensor:
-    """[batch, context + n_steps, stamp] for forecasts that begin at the time stamps `starts`."""
-    offsets = np.r_[np.arange(-task.context_length, 0) - task.shift, :n_steps]
-    if task.clock is None:
-        return torch.zeros(len(starts), len(offsets), 1, dtype=torch.float64)
-    check_frequencies(task.clock, dict(zip(frequencies, starts, strict=True)))
-    index = pd.Index(starts)
-    ticks = task.clock.ticks(index)[:, None] + offsets * task.clock.step
-    for row, frequency in enumerate(frequencies):
-        # These skip holidays or nights, so that their steps are not evenly spaced in time.
-        if isinstance(frequency, pd.offsets.CustomBusinessDay | pd.offsets.BusinessHour):
-            first = following(index[[row]], frequency, offsets[0])[:1]
-            every = task.clock.ticks(following(first, frequency, offsets[-1] - offsets[0]))
-            ticks[row] = every[offsets - offsets[0]]
-    return torch.from_numpy(task.clock.stamps(ticks, task.cycles)).permute(1, 2, 0)
-
-
-def core_batch(task: Task, x: Any) -> Batch:
-    """darts' [batch, time, component] tensors, with any stamps after the future covariates."""
-    target = x.past_target.double().mT
-
-    def by_variable(tensor: Tensor | None, length: int) -> Tensor:
-        return target.new_empty(len(target), 0, length) if tensor is None else tensor.double().mT
-
-    past = by_variable(x.past_covariates, task.context_length)
-    known = by_variable(x.historic_future_covariates, task.context_length)
-    future = by_variable(x.future_covariates, task.horizon)
-    if known.shape[1] == task.n_future:
-        if task.clock is not None:
-            raise ValueError(
-                "This model reads time stamps, which these samples lack. "
-                "Pass the series to fit(), or a SequentialTorchTrainingDataset."
-            )
-        known, future = (torch.nn.functional.pad(part, (0, 0, 0, 1)) for part in (known, future))
-    static = target[..., :0] if x.static_covariates is None else x.static_covariates.double()
-    return Batch(
-        target.contiguous(),
-        torch.cat([past, known[:, : task.n_future]], 1),
-        future[:, : task.n_future],
-        static.expand(-1, target.shape[1], -1),
-        known[:, task.n_future :],
-        future[:, task.n_future :],
     )

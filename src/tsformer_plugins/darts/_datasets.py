@@ -1,17 +1,15 @@
-"""darts' datasets, extended to short series, missing values and batched gathering."""
+"""darts' training datasets, extended to short series, missing values and batched gathering."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from darts.utils.data import SequentialTorchInferenceDataset, SequentialTorchTrainingDataset
+from darts.utils.data import SequentialTorchTrainingDataset
 from darts.utils.data.torch_datasets._data_module import TorchDataModule
 from darts.utils.data.torch_datasets.utils import _batch_collate_fn_train
 
-from .._core.data.columns import refuse_infinite, refuse_unobserved
 from .._core.data.windows import Example, Windows
-from ._conversion import KINDS, Names, finite, order_of, static_of
 
 
 def is_sequential(dataset: Any) -> bool:
@@ -91,58 +89,3 @@ class DataModule(TorchDataModule):
 
     def train_dataloader(self) -> Any:
         return super().train_dataloader() if self.rounds is None else self.rounds
-
-
-class InferenceDataset(SequentialTorchInferenceDataset):
-    """Puts components in the fitted order, and finds a level for contexts that are all missing."""
-
-    def __init__(self, names: Names, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.names = names
-
-    def __getitem__(self, index: int) -> Any:
-        sample = super().__getitem__(index)
-        number = index
-        if self.bounds is not None:
-            number, _ = self._find_list_index(index, self.cum_lengths, self.bounds, self.stride)
-        series = self.series[number]
-        if not np.isfinite(sample.past_target).all():
-            self._borrow_last_observation(sample, number)
-        for kind, fields in zip(KINDS, FIELDS, strict=True):
-            if given := getattr(self, kind):
-                components = given[number].components
-                order = order_of(components, self.names.get(kind))
-                for field in fields:
-                    if (values := getattr(sample, field)) is not None:
-                        if kind != "series" and np.isinf(values).any():
-                            values = finite(values.T, components, kind).T
-                        setattr(sample, field, values[:, order] if order else values)
-        if sample.static_covariates is not None:
-            sample.static_covariates = static_of(
-                series.static_covariates, series.components, self.names
-            )
-        return sample
-
-    def _borrow_last_observation(self, sample: Any, number: int) -> None:
-        series = self.series[number]
-        refuse_infinite(sample.past_target.T, series.components, "series")
-        empty = np.flatnonzero(np.isnan(sample.past_target).all(0))
-        if not len(empty):
-            return
-        cutoff = sample.pred_time - self.output_chunk_shift * series.freq
-        before = series.values(copy=False)[: series._time_index.searchsorted(cutoff)].T
-        if self.bounds is None:
-            owner = np.zeros(before.shape[1], np.int64)
-            refuse_unobserved(before, owner, series.components, lambda _: f" of series {number}")
-        sample.past_target = sample.past_target.copy()
-        for column in empty:
-            sample.past_target[0, column] = np.r_[
-                np.nan, before[column][~np.isnan(before[column])]
-            ][-1]
-
-
-FIELDS = (
-    ("past_target",),
-    ("past_covariates", "future_past_covariates"),
-    ("historic_future_covariates", "future_covariates"),
-)

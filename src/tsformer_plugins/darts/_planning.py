@@ -7,6 +7,7 @@ import torch
 
 from .._core.config.parameters import read
 from .._core.config.settings import TrainingSettings
+from .._core.data.columns import Columns
 from .._core.data.series import SeriesSet
 from .._core.data.windows import Windows
 from .._core.model.whole import ForecastModel
@@ -58,21 +59,20 @@ def plan_fit(
         settings = replace(settings, max_steps=default_steps(len(dataset), size))
 
     if fresh := not model.model_created:
-        names, clock = conversion.names_in(dataset) if timed else {}, None
+        columns, clock = conversion.columns_in(dataset) if timed else Columns(), None
     else:
-        names, clock = module.core.report["names"], module.core.spec.task.clock
+        columns, clock = module.core.columns, module.core.spec.task.clock
     if timed:
         check_coverage(dataset)
-        data = conversion.series_set(dataset, names, clock, not budgeted)
+        data = conversion.training_set(dataset, columns, clock, not budgeted)
     else:
         data = conversion.sampled_series_set(dataset, model.output_chunk_shift)
     if fresh:
         module.core = new_core(model, data, seed)
-        module.core.report["names"] = names
     validation = None
     if timed and is_sequential(val_dataset):
         check_coverage(val_dataset)
-        held_out = conversion.series_set(val_dataset, names, data.clock, not budgeted)
+        held_out = conversion.training_set(val_dataset, columns, data.clock, not budgeted)
         validation = windows_of(module, held_out, val_dataset, budgeted)
 
     own_optimizer = any(params.get(name) for name in ("optimizer_cls", "lr_scheduler_cls"))

@@ -9,16 +9,18 @@ from torch import Tensor
 
 from .._core.config.settings import Objective
 from .._core.data.windows import Example
-from .._core.inspection.tables import record_period_effects
+from .._core.model.modes import full_precision
 from .._core.model.scaling import standardise
 from .._core.networks.layers.randomness import draw_from
+from .._core.training.calibration import calibrate
 from .._core.training.optimizer import clip_gradients, make_optimizer, schedule
+from .._core.training.periods import period_effects
 from .._core.training.progress import Progress
 from .._core.training.recipe import FINE_TUNING_RATE, narrow_precision
 from .._core.training.ridge import start_linear_path
 from .._core.training.state import Training
-from ._conversion import core_batch
 from ._planning import Plan
+from ._windows import bare_batch
 
 if TYPE_CHECKING:
     from darts.models.forecasting.pl_forecasting_module import PLForecastingModule as Base
@@ -59,7 +61,7 @@ class RecipeHooks(Base):
             self.n_steps = self.trainer.estimated_stepping_batches
             if plan.settings.max_steps is not None:
                 self.n_steps = min(self.n_steps, self.global_step + plan.settings.max_steps)
-            self.core.report["history"] = []
+            self.core.record.history = []
         if self.n_steps == 0:
             self.trainer.limit_train_batches = self.trainer.fit_loop.max_batches = 0
         if plan.own_optimizer:
@@ -99,7 +101,8 @@ class RecipeHooks(Base):
         return loss
 
     def validation_step(self, batch: Any, batch_idx: int) -> Tensor:
-        return self._step(batch, ModuleStage.VALIDATE, self.val_criterion, self.val_metrics)
+        with full_precision(self.device):
+            return self._step(batch, ModuleStage.VALIDATE, self.val_criterion, self.val_metrics)
 
     def _step(self, batch: Any, stage: ModuleStage, criterion: Any, metrics: Any) -> Tensor:
         example = batch if isinstance(batch, Example) else self._example(batch)
@@ -118,7 +121,13 @@ class RecipeHooks(Base):
 
     def _example(self, batch: Any) -> Example:
         """A batch of a user's own dataset, in which the window has to stand in for its series."""
-        inputs, target = core_batch(self.core.spec.task, batch), batch.future_target.double().mT
+        task = self.core.spec.task
+        if task.clock is not None:
+            raise ValueError(
+                "This model reads time stamps, which these samples lack. "
+                "Pass the series to fit(), or a SequentialTorchTrainingDataset."
+            )
+        inputs, target = bare_batch(task, batch, task.horizon), batch.future_target.double().mT
         weight = (target == target).float()
         if batch.sample_weight is not None:
             weight = weight * batch.sample_weight.mT
@@ -141,8 +150,6 @@ class RecipeHooks(Base):
             self.recipe.end_round(self._mean_loss())
             self.progress.show(self.recipe.history[-1], self.recipe.done)
             self.trainer.should_stop |= self.recipe.done
-            if self.recipe.done:
-                record_period_effects(self.core, self.recipe.windows)
 
     def _mean_loss(self) -> float:
         mean, self.losses = torch.stack(self.losses).mean(), []
@@ -163,12 +170,16 @@ class RecipeHooks(Base):
                 "training_loss": self._mean_loss(),
                 "validation_loss": float(self.trainer.callback_metrics.get("val_loss", math.nan)),
             }
-            self.core.report["history"].append(record)
+            self.core.record.history.append(record)
             self.progress.show(record)
 
     def on_train_end(self) -> None:
         if not self.plan.budgeted:
-            record_period_effects(self.core, self.plan.windows.to(self.device))
+            windows = self.plan.windows.to(self.device)
+            self.core.calibration = calibrate(
+                self.core, (self.plan.validation or windows).to(self.device)
+            )
+            self.core.record.period_effects = period_effects(self.core, windows)
         elif not self.recipe.done:  # a callback has stopped the fit
             self.recipe.finish()
 

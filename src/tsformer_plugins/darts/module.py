@@ -10,17 +10,27 @@ import torch
 from darts.models.forecasting.pl_forecasting_module import PLForecastingModule
 from darts.utils.data.torch_datasets.utils import PLModuleOutput
 from torch import Tensor
-from torch.nn import functional as F
 
-from .._core import saving
+from .._core import migration, saving
+from .._core.data.panel import Batch
 from .._core.data.windows import Example
 from .._core.model.whole import Forecast, ForecastModel
 from .._core.networks.layers.dense import Dropout
-from .._core.rollout import whole_horizons
+from .._core.rollout import roll_out
 from .._core.training import losses
-from ._conversion import core_batch, order_of, stamps_around
 from ._likelihoods import Sizes, likelihood_loss, raw_output
+from ._queries import Query, bare_query
 from ._training import RecipeHooks
+from ._windows import bare_batch
+
+
+def as_tensor(description: dict[str, Any]) -> Tensor:
+    """JSON as bytes, since tools take a state dict to hold tensors only."""
+    return torch.frombuffer(bytearray(json.dumps(description), "utf-8"), dtype=torch.uint8).clone()
+
+
+def from_tensor(description: Tensor) -> dict[str, Any]:
+    return json.loads(description.cpu().numpy().tobytes())
 
 
 class ForecastModule(RecipeHooks, PLForecastingModule):
@@ -35,8 +45,8 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
             self.rin.requires_grad_(False)  # the core's own window scaling does its job
 
     def forward(self, x_in: Any) -> PLModuleOutput:
-        batch = core_batch(self.core.spec.task, x_in)
-        return self.as_output(self.core(batch))
+        task = self.core.spec.task
+        return self.as_output(self.core(bare_batch(task, x_in, task.horizon)))
 
     def as_output(self, forecast: Forecast) -> PLModuleOutput:
         """darts' [batch, horizon, target, parameter], in the user's units."""
@@ -47,7 +57,7 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
     def _sizes(self) -> Sizes:
         loc, scale = self.core.target_scaler.statistics
         floor = (0.1 * scale).where(scale > 0, 1e-6 * loc.abs().clamp(min=1))
-        return Sizes(floor, start=self.core.report.get("ridge_error", 0.7))
+        return Sizes(floor, start=self.core.record.ridge_error or 0.7)
 
     def loss(self, forecast: Forecast, example: Example, criterion: Any = None) -> Tensor:
         if self.likelihood is not None:
@@ -60,60 +70,51 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         return (loss * example.weight.mT).mean() if loss.ndim else loss
 
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int | None = None) -> Any:
-        names = self.core.report.get("names", {})
-        n_steps = whole_horizons(self.pred_n, self.output_chunk_length)
-        forecasts, schemas, starts = super().predict_step(
-            self.with_stamps(batch, n_steps), batch_idx, dataloader_idx
-        )
-        by_target = forecasts.unflatten(3, (batch.past_target.shape[2], -1))
-        unknown = batch.past_target.isnan().all(1)[:, None, :, None]
-        by_target = by_target.masked_fill(unknown, torch.nan)
-        for row, schema in enumerate(schemas):
-            if order := order_of(schema["columns"], names.get("series")):
-                by_target[:, row] = by_target[:, row, :, np.argsort(order)]
+        """Forecasts [sample, batch, step, component], with their schemas and first time stamps."""
+        is_bare = not isinstance(batch, Query)
+        query = bare_query(self.core.spec.task, batch, self.pred_n) if is_bare else batch
+        n_samples = self.pred_num_samples
+        at_once = max(self.pred_batch_size // len(query.batch.past_target), 1)
+        counts = [min(at_once, n_samples - done) for done in range(0, n_samples, at_once)]
+        forecasts = torch.cat([self._paths(query, count) for count in counts])
+        for row, order in enumerate(query.orders):
+            if isinstance(order, list):
+                forecasts[:, row] = forecasts[:, row, :, np.argsort(order)]
         # Lightning would walk through lists, and every schema in them, in search of tensors.
-        return by_target.flatten(3).to(batch.past_target.dtype), iter(schemas), iter(starts)
+        labels = iter(query.schemas or ()), iter(query.starts or ())
+        return forecasts.flatten(3).to(query.dtype), *labels
+
+    def _paths(self, query: Query, count: int) -> Tensor:
+        """`count` forecasts of each window, as [sample, batch, step, target, parameter]."""
+        *parts, later = (
+            part.to(self.device).expand(count, -1, -1, -1).flatten(0, 1)
+            for part in (*query.batch, query.later_covariates)
+        )
+
+        def draw(forecast: Forecast) -> Tensor:
+            if self.likelihood is None or self.predict_likelihood_parameters:
+                return forecast.point
+            return self.likelihood.sample(self.as_output(forecast).prediction).mT
+
+        first, paths = roll_out(
+            self.core, Batch(*parts), self.pred_n, draw, self.pred_roll_size, later
+        )
+        paths = paths.mT[..., None]
+        if self.likelihood is not None and self.predict_likelihood_parameters:
+            found = self.likelihood.predict_likelihood_parameters(self.as_output(first).prediction)
+            found = found[:, : self.pred_n].unflatten(2, (paths.shape[2], -1))
+            paths = found.masked_fill(paths.isnan(), torch.nan)
+        return paths.unflatten(0, (count, -1))
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        if isinstance(batch, Example) and batch.target.device == device:
+        # `predict_step` moves its own tensors, and so spares Lightning a walk through the schemas.
+        if self.trainer.predicting or (
+            isinstance(batch, Example) and batch.target.device == device
+        ):
             return batch
-        if not hasattr(batch, "series_schema"):
-            return super().transfer_batch_to_device(batch, device, dataloader_idx)
-        tensors = batch.replace(series_schema=None, pred_time=None)
-        tensors = super().transfer_batch_to_device(tensors, device, dataloader_idx)
-        return tensors.replace(series_schema=batch.series_schema, pred_time=batch.pred_time)
-
-    def with_stamps(self, batch: Any, n_steps: int) -> Any:
-        """Append the time stamps to the future covariates, which darts then rolls for us.
-
-        Covariates are padded to whole chunks with NaN, which the core masks.
-        """
-        task, target = self.core.spec.task, batch.past_target.double()
-        frequencies = [schema["time_freq"] for schema in batch.series_schema]
-        stamps = stamps_around(task, batch.pred_time, frequencies, n_steps).to(target.device)
-        known, future = stamps.split([task.context_length, n_steps], 1)
-
-        def padded(values: Tensor) -> Tensor:
-            return F.pad(values.double(), (0, 0, 0, n_steps - values.shape[1]), value=torch.nan)
-
-        if batch.future_covariates is not None:
-            known = torch.cat([batch.historic_future_covariates, known], 2)
-            future = torch.cat([padded(batch.future_covariates), future], 2)
-        later = batch.future_past_covariates
-        return batch.replace(
-            past_target=target,
-            past_covariates=None if task.n_past == 0 else batch.past_covariates.double(),
-            future_past_covariates=None if later is None else padded(later),
-            historic_future_covariates=known,
-            future_covariates=future,
-        )
-
-    def _get_batch_prediction(self, n: int, input_batch: Any, roll_size: int) -> Tensor:
-        # Rolling by whole chunks keeps the first steps of a forecast the same for any n.
-        whole = whole_horizons(n, roll_size) if roll_size == self.output_chunk_length else n
-        return super()._get_batch_prediction(whole, input_batch, roll_size)[:, :n]
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     def _get_mc_dropout_modules(self) -> set[Dropout]:
         return {m for m in self.modules() if isinstance(m, Dropout) and m.rate > 0}
@@ -123,18 +124,28 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
             module.train(bool(active))
 
     def get_extra_state(self) -> Tensor:
-        # As a tensor of JSON, since tools take a state dict to hold tensors only.
-        text = json.dumps({"spec": saving.pack_spec(self.core.spec), "report": self.core.report})
-        return torch.frombuffer(bytearray(text, "utf-8"), dtype=torch.uint8).clone()
+        return as_tensor(saving.describe(self.core))
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        """Upgrade what an earlier version saved, before any of it is read."""
+        if (extra := prefix + "_extra_state") in state:
+            core = prefix + "core."
+            weights = {
+                k.removeprefix(core): state.pop(k) for k in list(state) if k.startswith(core)
+            }
+            packed = migration.model(from_tensor(state[extra]) | {"weights": weights})
+            state |= {core + name: value for name, value in packed.pop("weights").items()}
+            state[extra] = as_tensor(packed)
+        super()._load_from_state_dict(state, prefix, *args)
 
     def set_extra_state(self, description: Tensor) -> None:
         """Runs before the weights of child modules are loaded."""
-        packed = json.loads(description.cpu().numpy().tobytes())
+        packed = from_tensor(description)
         spec = saving.unpack_spec(packed["spec"])
         spec = replace(spec, task=replace(spec.task, shift=self.output_chunk_shift))
         if not hasattr(self, "core") or saving.pack_spec(self.core.spec) != saving.pack_spec(spec):
             self.core = ForecastModel(spec).to(self.device, self.dtype)
-        self.core.report = packed["report"]
+        saving.restore_findings(self.core, packed)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)

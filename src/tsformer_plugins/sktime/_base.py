@@ -12,7 +12,6 @@ from .._core import saving
 from .._core.config.defaults import default_horizon
 from .._core.config.parameters import document, read
 from .._core.config.settings import Objective, TrainingSettings
-from .._core.data.columns import Columns
 from .._core.data.panel import Batch
 from .._core.inspection.methods import Inspection
 from .._core.limits import check_forecast_size
@@ -95,8 +94,8 @@ class NetworkForecaster(
         return self
 
     def _pretrain(self, y: pd.DataFrame, X: pd.DataFrame | None = None, fh: Any = None) -> Self:
-        model, history = self._train(y, X, fh)
-        self.pretrained_ = {"model": saving.pack_model(model), "columns": asdict(history.columns)}
+        model, _ = self._train(y, X, fh)
+        self.pretrained_ = saving.pack_model(model)
         return self
 
     def _train(
@@ -105,8 +104,8 @@ class NetworkForecaster(
         fitter, own = self._fitter(), read(SktimeSettings, vars(self))
         settings = read(self._network.Settings, vars(self))
         if hasattr(self, "pretrained_"):
-            model = saving.unpack_model(self.pretrained_["model"])
-            columns = Columns(**self.pretrained_["columns"])
+            model = saving.unpack_model(self.pretrained_)
+            columns = model.columns
             renamed = (
                 y.shape[1] == len(columns.targets) and not y.columns.isin(columns.targets).any()
             )
@@ -243,8 +242,8 @@ class NetworkForecaster(
             "season": spec.task.season,
             "calendar_cycles": spec.task.cycles,
             "n_weights": sum(weights.numel() for weights in self._model.parameters()),
-            "batch_size": self._model.report["batch_size"],
-            "max_steps": self._model.report["max_steps"],
+            "batch_size": self._model.record.batch_size,
+            "max_steps": self._model.record.max_steps,
             "history": self.training_history(),
         }
 

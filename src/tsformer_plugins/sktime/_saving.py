@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from sktime.forecasting.base import BaseForecaster
 
-from .._core import saving
+from .._core import migration, saving
 
 
 class Saving(BaseForecaster):
@@ -18,7 +18,7 @@ class Saving(BaseForecaster):
         return saved
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        saved = dict(saved)
+        saved = migration.forecaster(saved)
         saving.check_format(saved.pop("_format"))
         if "_history" in saved:
             saved["_model"] = saving.unpack_model(saved["_model"])

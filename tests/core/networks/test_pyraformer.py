@@ -3,6 +3,7 @@ import torch
 
 from tests.core import references
 from tests.core.build import Pyraformer, assert_same_with_gradients, batch_for, model_for
+from tsformer_plugins._core.model.tokens import tokenise
 
 
 @pytest.mark.parametrize("decoder", ["linear", "attention"])
@@ -18,7 +19,7 @@ from tests.core.build import Pyraformer, assert_same_with_gradients, batch_for, 
 def test_pruned_sparse_attention_equals_the_dense_mask(decoder, settings):
     model = model_for(Pyraformer, decoder=decoder, **settings)
     batch = batch_for(model, 2)
-    tokens = model._tokens(batch, model.prepare(batch))
+    tokens = tokenise(model.spec, batch, *model.scale(batch), None, model.time)
     inputs = [tokens.values.requires_grad_(), *model.network.parameters()]
 
     dense = references.dense_pyraformer(model.network, model.spec.settings, tokens)

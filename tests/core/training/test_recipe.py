@@ -28,7 +28,7 @@ def test_every_network_learns_without_the_linear_path(network, settings):
     fitter = Fitter(TrainingSettings(max_steps=150, random_state=0), Objective(learning_rate=0.02))
     settings = network.Settings(d_model=16, patch_length=3, linear_path=False, **settings)
 
-    history = fitter.fit(network, settings, SINE, 24, 6).report["history"]
+    history = fitter.fit(network, settings, SINE, 24, 6).record.history
 
     assert history[-1]["training_loss"] < 0.3 * history[0]["validation_loss"]
 
@@ -43,7 +43,7 @@ def test_a_stalled_search_stops_early_and_returns_to_its_best_weights():
 
     fit._score = scripted
     fit.history[0]["validation_loss"] = 1.0
-    fit.before_last_pass = lambda _: restored.append(copy.deepcopy(fit.model.state_dict()))
+    fit._calibrate = lambda: restored.append(copy.deepcopy(fit.model.state_dict()))
     run(fit, 1e-2, None, 0, False)
 
     assert fit.best.step == 2 * fit.round_steps

@@ -1,7 +1,7 @@
 """From a table's columns to float64 arrays, matched by name."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -74,14 +74,25 @@ def match(
         )
 
 
+def order_of(found: Sequence[Hashable], expected: Sequence[Hashable]) -> list[int] | slice:
+    """The index that puts columns `found` in the `expected` order. Other names keep theirs."""
+    if len(expected) < 2 or len(found) != len(expected):
+        return slice(None)
+    position = {name: i for i, name in enumerate(found)}
+    if tuple(position) == tuple(expected) or position.keys() != set(expected):
+        return slice(None)
+    return [position[name] for name in expected]
+
+
 @dataclass(frozen=True)
 class Columns:
-    """The columns that a model was fitted on."""
+    """The columns that a model was fitted on. Empty where its data came without names."""
 
-    targets: tuple[Hashable, ...]
-    past: tuple[Hashable, ...]
-    future: tuple[Hashable, ...]
-    categories: dict[Hashable, tuple]  # of the covariates that are one-hot encoded
+    targets: tuple[Hashable, ...] = ()
+    past: tuple[Hashable, ...] = ()
+    future: tuple[Hashable, ...] = ()
+    categories: dict[Hashable, tuple] = field(default_factory=dict)  # of one-hot covariates
+    static: tuple[Hashable, ...] = ()
 
     @classmethod
     def of(cls, y: pd.DataFrame, X: pd.DataFrame | None, past: Sequence[Hashable]) -> "Columns":
@@ -116,7 +127,7 @@ class Columns:
     def target_values(self, y: pd.DataFrame) -> np.ndarray:
         """[target, row]."""
         match(y.columns.tolist(), self.targets, "y")
-        return numbers(y, "y")[y.columns.get_indexer(list(self.targets))]
+        return numbers(y, "y")[order_of(y.columns.tolist(), self.targets)]
 
     def covariate_values(self, X: pd.DataFrame) -> np.ndarray:
         """[past + future, row]. Past covariates may be left out, and are then missing."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..limits import MAX_FILLER_VALUES
+from .earlier import STATISTICS
 from .task import Task
 
 
@@ -21,6 +22,14 @@ class Batch(NamedTuple):
     static: Tensor  # [batch, target, static]
     past_stamps: Tensor  # [batch, stamp, context]
     future_stamps: Tensor  # [batch, stamp, horizon]
+    earlier: Tensor  # [batch, target, statistic]: of the whole series, before the origin
+
+    def statistic(self, name: str) -> Tensor:
+        """One of `earlier.STATISTICS`, as [batch, target, 1]."""
+        return self.earlier[..., list(STATISTICS).index(name), None]
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(part.to(device) for part in self))
 
 
 class Layout:
@@ -62,6 +71,7 @@ class Panel:
     covariates: Tensor  # [past + future, row]
     static: Tensor  # [series, target, static]
     stamps: Tensor  # [stamp, row]
+    running: Tensor  # [row, target, statistic]: of each series up to and including the row
     weights: Tensor | None = None  # [target, row]
 
     def to(self, device: torch.device) -> "Panel":
@@ -79,6 +89,7 @@ class Panel:
         """The windows at `origins` [batch]: whole, or just `columns` [batch] of the target."""
         context, horizon = task.context_length, n_steps or task.horizon
         past, future = origins - context, origins + task.shift
+        latest = origins - 1
         return Batch(
             slices(self.target, past, context, columns),
             slices(self.covariates, past, context),
@@ -86,6 +97,7 @@ class Panel:
             self.static[series] if columns is None else self.static[series, columns, None],
             slices(self.stamps, past, context),
             slices(self.stamps, future, horizon),
+            self.running[latest] if columns is None else self.running[latest, columns, None],
         )
 
 

@@ -1,6 +1,6 @@
 """What the adapters hand to the core: plain arrays of one or more series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 import numpy as np
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from .clock import Clock
+from .columns import Columns
+from .earlier import running_by_series
 from .panel import Layout, Panel
 from .task import Task
 
@@ -23,6 +25,7 @@ class SeriesSet:
     n_past: int = 0
     static: np.ndarray | None = None  # [series, target, static]
     weights: np.ndarray | None = None  # [target, row]
+    columns: Columns = field(default_factory=Columns)
     clock: Clock | None = None
     zone: tzinfo | None = None
 
@@ -55,11 +58,13 @@ class SeriesSet:
             ticks += (layout.positions - nearest) * task.clock.step
             stamps = task.clock.stamps(ticks, task.cycles, self.zone)
         no_static = np.empty((len(self.lengths), len(self.target), 0))
+        target = padded(self.target, np.nan)
         return Panel(
             layout,
-            padded(self.target, np.nan),
+            target,
             padded(self.covariates, np.nan),
             torch.from_numpy(no_static if self.static is None else self.static),
             torch.from_numpy(stamps),
+            running_by_series(target, layout.sizes),
             None if self.weights is None else padded(self.weights, 0, np.float32),
         )

@@ -5,32 +5,11 @@ import pandas as pd
 import torch
 
 from ..data.panel import Batch
-from ..data.windows import Windows
+from ..model.modes import full_precision
 from ..model.whole import ForecastModel
 from ..networks.layers.time_encoding import Time2Vec
-from ..rollout import windows_per_batch
 
-EFFECT_SEQUENCES = 32
 INFLUENCE_STEPS = 32
-
-
-@torch.no_grad()
-def record_period_effects(model: ForecastModel, windows: Windows) -> None:
-    """Silence each frequency in turn, and note how far the standardised forecasts move."""
-    if not isinstance(model.time, Time2Vec) or not model.time.n_periodic or not len(windows):
-        return
-    columns = windows.columns_per_window
-    count = min(EFFECT_SEQUENCES // columns, windows_per_batch(model.spec, columns, model.device))
-    batch = windows.gather(windows.evenly_chosen(max(count, 1))).batch
-    was_training = model.training
-    whole, effects = model.eval()(batch).output[..., 0], []
-    for gain in model.time.gain:
-        amplitude = gain.clone()
-        gain.zero_()
-        effects.append(float((model(batch).output[..., 0] - whole).square().mean().sqrt()))
-        gain.copy_(amplitude)
-    model.report["period_effects"] = effects
-    model.train(was_training)
 
 
 def learned_periods(model: ForecastModel) -> pd.DataFrame:
@@ -45,7 +24,7 @@ def learned_periods(model: ForecastModel) -> pd.DataFrame:
         {
             "period": periods,
             "duration": [clock.duration(p) for p in periods] if clock else periods,
-            "effect": model.report.get("period_effects", np.nan),
+            "effect": model.record.period_effects or np.nan,
         }
     )
     return table.sort_values("effect", ascending=False, kind="stable", ignore_index=True)
@@ -53,17 +32,17 @@ def learned_periods(model: ForecastModel) -> pd.DataFrame:
 
 def training_history(model: ForecastModel) -> pd.DataFrame:
     columns = ["step", "training_loss", "validation_loss"]
-    return pd.DataFrame(model.report.get("history", []), columns=columns).set_index("step")
+    return pd.DataFrame(model.record.history, columns=columns).set_index("step")
 
 
 def input_influence(model: ForecastModel, window: Batch, names: list) -> pd.DataFrame:
     """Each past step's share of the forecast's absolute gradient, for a batch of one window."""
     task = model.spec.task
-    window = Batch(*(x.to(model.device) for x in window))
+    window = window.to(model.device)
     past = window.past_target.clone().requires_grad_()
     total = torch.zeros_like(past)
     steps = np.unique(np.linspace(0, task.horizon - 1, INFLUENCE_STEPS).astype(int))
-    with torch.enable_grad():
+    with torch.enable_grad(), full_precision(model.device):
         forecast = model(window._replace(past_target=past))
         standardised = forecast.point / forecast.scale.detach().clamp(min=1e-300)
         for step in steps:

@@ -32,6 +32,23 @@ class LinearPath(nn.Module):
             nn.Parameter(torch.zeros(task.n_targets, task.n_future)) if task.n_future else None
         )
 
+    def regressors(
+        self, target: Scaled, covariates: Scaled | None
+    ) -> tuple[Scaled, Tensor, Tensor | float]:
+        """The target less the known covariates' effect, its `features`, and that effect on the
+        horizon. The arguments are as `ForecastModel.scale` gives them."""
+        n_past, context = self.task.n_past, self.task.context_length
+        effect: Tensor | float = 0.0
+        past = None
+        if covariates is not None:
+            values, observed = covariates.normalised, covariates.observed
+            if self.task.n_future:
+                known = fill_gaps(values[:, n_past:], observed[:, n_past:])
+                target, effect = self.remove_effects(target, known)
+            if n_past:
+                past = fill_gaps(values[:, :n_past, :context], observed[:, :n_past, :context])
+        return target, self.features(target, past), effect
+
     def remove_effects(self, target: Scaled, known: Tensor) -> tuple[Scaled, Tensor]:
         """Take the effect of known covariates [batch, future, context + horizon] off the target.
 
@@ -46,18 +63,17 @@ class LinearPath(nn.Module):
         effect = effect - (effect[..., :context] * weights).sum(-1, keepdim=True)
         ratio = (1 + (effect[..., :context].square() * weights).sum(-1, keepdim=True)).sqrt()
         remainder = (target.normalised * ratio - effect[..., :context]) * target.observed
-        return target._replace(normalised=remainder, scale=target.scale / ratio), effect[
-            ..., context:
-        ]
+        target = target._replace(normalised=remainder, scale=target.scale / ratio)
+        return target, effect[..., context:]
 
-    def features(self, target: Scaled, past: Tensor) -> Tensor:
+    def features(self, target: Scaled, past: Tensor | None) -> Tensor:
         """The regressors [batch, target, feature], given past covariates [batch, past, context]."""
         near = slice(-2 * self.n_lags, None)
         filled = fill_gaps(
             target.normalised[..., near], target.observed[..., near], self.task.fill_lag
         )
         parts = [filled[..., -self.n_lags :]]
-        if self.task.n_past:
+        if past is not None:
             # Like the target, they are centred and scaled per window; the floor tames flat ones.
             variance, level = torch.var_mean(past, -1, correction=0, keepdim=True)
             latest = (past[..., -self.n_covariate_lags :] - level) * (variance + 0.01).rsqrt()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..data.statistics import FLAT
+from ..networks.layers.dense import eager_cpu
 
 
 class Scaled(NamedTuple):
@@ -54,7 +55,7 @@ class FixedScaler(nn.Module):
         """`values` may hold just the last variables."""
         loc, scale = self.statistics[:, self.bits.shape[1] - values.shape[1] :]
         normalised = ((values - loc) * scale.reciprocal().where(scale > 0, 0)).nan_to_num_()
-        shape = (len(values), -1, 1)
+        shape = (values.shape[0], -1, 1)
         return Scaled(normalised, values == values, loc.expand(shape), scale.expand(shape))
 
 
@@ -76,7 +77,7 @@ def fill_gaps(values: Tensor, observed: Tensor, lag: int = 1) -> Tensor:
 
     Short holes are interpolated. Others take the value a multiple of `lag` away, if there is one.
     """
-    if values.is_cpu and observed.all():  # on a GPU, asking would cost more than filling
+    if eager_cpu(values) and observed.all():  # on a GPU, asking would cost more than filling
         return values
     before, after = nearest_observed(observed)
     position, width = torch.arange(values.shape[-1], device=values.device), after - before

@@ -65,6 +65,7 @@ def series_set(
         target=target,
         covariates=covariates,
         n_past=history.columns.width(history.columns.past),
+        columns=history.columns,
         clock=history.clock,
         zone=history.zone,
     )

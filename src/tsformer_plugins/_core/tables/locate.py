@@ -158,12 +158,12 @@ def predict_rows(
 
 
 def predict_distribution(model: ForecastModel, history: History, request: Request) -> Predictive:
-    task, calibration = model.spec.task, model.report["calibration"]
+    task, calibration = model.spec.task, model.calibration
     located = locate_request(model, history, request)
     observed = training_set(history).to_panel(task, (task.season, 0))
     points, noise = forecast(model, located, error_units(observed, task.season).numpy())
     scale = scales(calibration, noise, located.steps)
-    return Predictive(points, scale, calibration["degrees_of_freedom"])
+    return Predictive(points, scale, calibration.degrees_of_freedom)
 
 
 def latest_window(model: ForecastModel, history: History, series: int) -> Batch:

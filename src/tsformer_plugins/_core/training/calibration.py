@@ -4,7 +4,7 @@ An error is modelled as Student's t, scaled by the window's own noise level and 
 each column and step. All quantiles come from that one distribution, so they cannot cross.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from torch import Tensor
 
 from ..data.panel import Batch
 from ..data.windows import Windows
+from ..model.fitted import Calibration
+from ..model.modes import evaluating
 from ..model.whole import Forecast, ForecastModel
 from ..rollout import windows_per_batch
 from .losses import spread
@@ -87,13 +89,11 @@ def widths_at(widths: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return widths[np.minimum(steps, n) - 1] * np.maximum(steps / n, 1) ** np.clip(growth, 0.5, 1)
 
 
-def calibrate(model: ForecastModel, windows: Windows) -> dict[str, Any]:
-    """The widths [target][step] and the degrees of freedom, in built-in types."""
+def calibrate(model: ForecastModel, windows: Windows) -> Calibration:
     if not len(windows):
-        return {"widths": [[1.0]], "degrees_of_freedom": float(DEGREES_OF_FREEDOM[0])}
-    was_training = model.training
-    errors = relative_errors(model.eval(), windows)
-    model.train(was_training)
+        return Calibration()
+    with evaluating(model):
+        errors = relative_errors(model, windows)
     widths = [step_widths(column) for column in errors.transpose(1, 0, 2)]
     steps = np.arange(1, errors.shape[2] + 1)
     standard = errors / np.stack([widths_at(w, steps) for w in widths])
@@ -103,14 +103,12 @@ def calibrate(model: ForecastModel, windows: Windows) -> dict[str, Any]:
     best = ratios.std(1).argmin()
     # Few held-out values tend to understate the spread, and the weights were chosen on them.
     factor = np.exp(ratios[best, 1:3].mean()) * (1 + 3 / len(errors))
-    return {
-        "widths": [(factor * w).tolist() for w in widths],
-        "degrees_of_freedom": float(DEGREES_OF_FREEDOM[best]),
-    }
+    widened = tuple(tuple((factor * w).tolist()) for w in widths)
+    return Calibration(widened, float(DEGREES_OF_FREEDOM[best]))
 
 
-def scales(calibration: dict[str, Any], noise: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def scales(calibration: Calibration, noise: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The scale [forecast, target] of forecasts at `steps` [forecast], from their noise levels."""
-    widths = np.stack([widths_at(np.array(w), steps) for w in calibration["widths"]], 1)
+    widths = np.stack([widths_at(np.array(w), steps) for w in calibration.widths], 1)
     # A pretrained model may serve other columns than it was calibrated on.
     return noise * (widths if widths.shape == noise.shape else widths.mean(1, keepdims=True))

@@ -8,10 +8,9 @@ from functools import partial
 from ..config.settings import ModelSettings, Objective, TrainingSettings
 from ..data.series import SeriesSet
 from ..data.windows import Windows
-from ..inspection.tables import record_period_effects
-from ..model.whole import GPU_LOCK, ForecastModel
+from ..model.modes import GPU_LOCK
+from ..model.whole import ForecastModel
 from ..networks.base import Network
-from .calibration import calibrate
 from .loop import choose_device, run, shared_seed
 from .losses import loss
 from .recipe import FINE_TUNING_RATE, WARM_START_RATE, WARM_START_STEPS, narrow_precision
@@ -45,10 +44,12 @@ class Fitter:
 
     def fine_tune(self, model: ForecastModel, data: SeriesSet) -> ForecastModel:
         """Go on from `model`, whose own weights stay a candidate on the hold-out."""
+        model = copy.deepcopy(model)
+        model.columns = data.columns
         if self.settings.max_steps == 0:
-            return copy.deepcopy(model).to(choose_device(self.device))
+            return model.to(choose_device(self.device))
         seed = shared_seed(self.settings.random_state)
-        return self._train(copy.deepcopy(model), data, self.settings, seed, FINE_TUNING_RATE)
+        return self._train(model, data, self.settings, seed, FINE_TUNING_RATE)
 
     def warm_start(self, model: ForecastModel, data: SeriesSet) -> ForecastModel:
         """A few small steps on recent data. The calibration stays that of the fit."""
@@ -59,7 +60,7 @@ class Fitter:
         brief = replace(self.settings, max_steps=steps, validation_fraction=0)
         seed = (shared_seed(self.settings.random_state) + int(data.ticks[-1])) % 2**32
         updated = self._train(copy.deepcopy(model), data, brief, seed, WARM_START_RATE)
-        updated.report = model.report
+        updated.record = model.record
         return updated
 
     def _train(
@@ -75,11 +76,6 @@ class Fitter:
         with GPU_LOCK if device.type == "cuda" else nullcontext():
             windows = Windows(data.to_panel(spec.task), spec.task, spec.columns_interchangeable)
             windows = windows.to(device)
-
-            def measure_errors(held_out: Windows | None) -> None:
-                if held_out is not None or fresh:
-                    model.report["calibration"] = calibrate(model, held_out or windows)
-
             training = Training(
                 model.to(device),
                 settings,
@@ -87,9 +83,7 @@ class Fitter:
                 partial(loss, self.objective.loss, paper=settings.recipe == "paper"),
                 seed,
                 ridge_loss=self.objective.loss if fresh else None,
-                before_last_pass=measure_errors,
             )
             learning_rate = rate * self.objective.learning_rate
             run(training, learning_rate, narrow_precision(settings, model), seed, self.verbose)
-            record_period_effects(model.eval(), windows)
-            return model
+            return model.eval()

@@ -49,10 +49,9 @@ def problems(model: ForecastModel, windows: Windows, at_most: int = MAX_ROWS) ->
     parts = []
     for described in windows.evenly_chosen(n_windows).split(max(2**19 // per_window, 1)):
         example = windows.gather(described)
-        prepared = model.prepare(example.batch)
-        assert prepared.features is not None
-        target, scale = relative(Forecast(prepared.features, *prepared.target[2:]), example)
-        parts.append((prepared.features * scale, target - prepared.effect * scale, example.weight))
+        scaled, features, effect = model.linear_path.regressors(*model.scale(example.batch))
+        target, scale = relative(Forecast(features, scaled.loc, scaled.scale), example)
+        parts.append((features * scale, target - effect * scale, example.weight))
     joined = [torch.cat(tensors) for tensors in zip(*parts, strict=True)]
     by_map = [x.view(-1, n_maps, x.shape[-1]).unbind(1) for x in joined]
     return [Problem(*(x.contiguous() for x in tensors)) for tensors in zip(*by_map, strict=True)]
@@ -151,7 +150,7 @@ class Ridge:
             chosen = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
             self.shrinkages = [shrinkage for shrinkage, _ in chosen]
             errors = [relative_error(t, w) for t, (_, w) in zip(tests, chosen, strict=True)]
-            self.model.report["ridge_error"] = sum(errors) / len(errors)
+            self.model.record.ridge_error = sum(errors) / len(errors)
         return torch.stack([s.solve(k) for s, k in zip(solvers, self.shrinkages, strict=True)])
 
     def _choose(self, solver: Solver, test: Problem) -> tuple[Shrinkage, Tensor]:

@@ -48,6 +48,7 @@ def spare_frequencies(task: Task, peaks: np.ndarray, count: int) -> np.ndarray:
 
 def new_model(spec: Spec, data: SeriesSet, seed: int) -> ForecastModel:
     model = ForecastModel(spec, seed)
+    model.columns = data.columns
     model.target_scaler.fit(torch.from_numpy(data.target))
     model.covariate_scaler.fit(torch.from_numpy(data.covariates))
     if data.static is not None:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -11,10 +11,13 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ..config.settings import TrainingSettings
 from ..data.windows import Example, Windows
+from ..model.modes import evaluating
 from ..model.whole import Forecast, ForecastModel
 from ..networks.layers.embedding import Readout
 from . import recipe
+from .calibration import calibrate
 from .optimizer import schedule
+from .periods import period_effects
 from .ridge import start_linear_path
 
 Criterion = Callable[[Forecast, Example], Tensor]
@@ -62,10 +65,9 @@ class Training:
         *,
         validation: Windows | None = None,
         ridge_loss: str | None = None,
-        before_last_pass: Callable[[Windows | None], None] = lambda held_out: None,
     ) -> None:
-        """`validation` replaces the hold-out. `ridge_loss` asks for the ridge start."""
-        self.model, self.criterion, self.before_last_pass = model, criterion, before_last_pass
+        """`validation` replaces the hold-out. `ridge_loss` marks a first fit, from the ridge."""
+        self.model, self.criterion, self.fresh = model, criterion, ridge_loss is not None
         self.everything = windows
         self.windows, self.held_out = (
             (windows, validation) if validation else windows.split(settings.validation_fraction)
@@ -148,13 +150,17 @@ class Training:
         ):
             raise diverged(self.step)
         self.model.load_state_dict(self.average.state_dict())
+        if self.last_pass_from < 0:  # the search was cut short
+            self._calibrate()
         self._hedge()
         check_weights(self.model, self.step)
-        self.model.report |= {
-            "history": self.history,
-            "batch_size": self.batch_size,
-            "max_steps": self.budget,
-        }
+        self.model.record = replace(
+            self.model.record,
+            history=self.history,
+            batch_size=self.batch_size,
+            max_steps=self.budget,
+            period_effects=period_effects(self.model, self.everything),
+        )
         self.done = True
 
     @torch.no_grad()
@@ -177,26 +183,29 @@ class Training:
 
     @torch.no_grad()
     def _score(self, windows: Windows, n_sequences: int) -> float:
-        was_training = self.average.training
-        self.average.eval()
         described = windows.evenly_chosen(max(n_sequences // windows.columns_per_window, 16))
         total, weight = torch.zeros(2, device=self.model.device)
-        for example in map(windows.gather, described.split(2 * self.batch_size)):
-            count = example.weight.sum()
-            total = total + self.criterion(self.average(example.batch), example) * count
-            weight = weight + count
-        self.average.train(was_training)
+        with evaluating(self.average):
+            for example in map(windows.gather, described.split(2 * self.batch_size)):
+                count = example.weight.sum()
+                total = total + self.criterion(self.average(example.batch), example) * count
+                weight = weight + count
         score = float(total) / max(float(weight), 1e-12)
         if not math.isfinite(score):
             raise diverged(self.step)
         return score
+
+    def _calibrate(self) -> None:
+        """Measure errors while the hold-out is unseen. Without one, an earlier fit's are kept."""
+        if self.held_out is not None or self.fresh:
+            self.model.calibration = calibrate(self.model, self.held_out or self.everything)
 
     @torch.no_grad()
     def _end_search(self) -> None:
         if self.best is not None:
             self.average.load_state_dict(self.best.weights)
         self.model.load_state_dict(self.average.state_dict())
-        self.before_last_pass(self.held_out)
+        self._calibrate()
         self.last_pass_from = self.step
         if not self.has_last_pass or self.best is None:
             return

@@ -44,7 +44,7 @@ class ProbSparseAttention(Attention, Stochastic):
         queries = torch.baddbmm(
             self.query.bias.view(self.n_heads, 1, -1), inputs.flatten(1, 2), weight.mT
         )
-        queries = queries.unflatten(1, (len(x), -1)).transpose(0, 1)
+        queries = queries.unflatten(1, (x.shape[0], -1)).transpose(0, 1)
         position = torch.arange(x.shape[1], device=x.device)
         mask = position <= active[..., None] if self.causal else None
         attended = attend(queries, keys, values, mask)

@@ -47,7 +47,7 @@ def attend(
 
 def take_rows(x: Tensor, tokens: Tensor) -> Tensor:
     """From x [sequence, token, width], the `tokens` [chosen] or [..., sequence, chosen]."""
-    rows = tokens + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]
+    rows = tokens + x.shape[1] * torch.arange(x.shape[0], device=x.device)[:, None]
     return x.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 

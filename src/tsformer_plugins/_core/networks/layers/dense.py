@@ -14,13 +14,19 @@ LARGE_PRODUCT = 8_000_000
 SLICE_ELEMENTS = 2_000_000
 
 
+def eager_cpu(x: Tensor) -> bool:
+    """Whether to take a CPU shortcut. Shortcuts give the same result, but are chosen by the
+    batch, so that a graph, which must serve every batch, does without them."""
+    return x.is_cpu and not torch.compiler.is_compiling()
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, for x of shape [..., feature].
 
     Large CPU products run as a 1x1 convolution. That reaches oneDNN, which uses AVX-512 on
     every vendor's processor, where the BLAS behind `F.linear` can be half as fast.
     """
-    if not x.is_cpu or x.numel() * len(weight) < LARGE_PRODUCT:
+    if not eager_cpu(x) or x.numel() * len(weight) < LARGE_PRODUCT:
         return F.linear(x, weight, bias)
     n_images = math.gcd(x.numel() // x.shape[-1], 32)  # oneDNN shares out whole images best
     image = x.contiguous().view(n_images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
@@ -77,7 +83,7 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = max(SLICE_ELEMENTS // self.up.out_features // 32, 1) * 32
-        if not x.is_cpu or x.shape[0] * x.shape[1] <= rows:
+        if not eager_cpu(x) or x.shape[0] * x.shape[1] <= rows:
             return self._block(x)
         return torch.cat([self._block(part) for part in x.flatten(0, 1).split(rows)]).view(x.shape)
 

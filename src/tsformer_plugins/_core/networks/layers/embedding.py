@@ -24,17 +24,17 @@ class Embedding(nn.Module):
     def __init__(self, spec: Spec, n_tokens: int) -> None:
         super().__init__()
         self.values = Convolution(spec.token_features, spec.d_model)
-        n_context = time_features(spec) + spec.static_features
-        self.context = Dense(n_context, spec.d_model, bias=False) if n_context else None
+        n_conditions = time_features(spec) + spec.static_features
+        self.conditions = Dense(n_conditions, spec.d_model, bias=False) if n_conditions else None
         self.dropout = Dropout(spec.settings.dropout)
         positions = sinusoidal_positions(n_tokens, spec.d_model)
         self.register_buffer("positions", positions, persistent=False)
 
-    def forward(self, values: Tensor, context: Tensor) -> Tensor:
+    def forward(self, values: Tensor, conditions: Tensor) -> Tensor:
         """Both inputs are [sequence, token, feature]; the result is [sequence, token, width]."""
         x = self.values(values) + self.positions
-        if self.context is not None:
-            x = x + self.context(context)
+        if self.conditions is not None:
+            x = x + self.conditions(conditions)
         return self.dropout(x)
 
 

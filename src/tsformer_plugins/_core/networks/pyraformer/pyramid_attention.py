@@ -63,13 +63,13 @@ class PyramidAttention(Attention):
             return super().forward(selected, x, self.mask)
 
         def blocks(nodes: Tensor) -> Tensor:
-            return self.heads(nodes.view(len(x) * n_blocks, -1, nodes.shape[-1]))
+            return self.heads(nodes.view(x.shape[0] * n_blocks, -1, nodes.shape[-1]))
 
         attended = attend(
             blocks(F.pad(self.query(selected), (0, 0, 0, n_blocks * size - self.n_queries))),
             blocks(take_rows(self.key(x), self.key_rows)),
             blocks(take_rows(self.value(x), self.key_rows)),
-            self.mask.repeat(len(x), 1, 1, 1),
+            self.mask.repeat(x.shape[0], 1, 1, 1),
         )
-        attended = attended.transpose(1, 2).reshape(len(x), n_blocks * size, -1)
+        attended = attended.transpose(1, 2).reshape(x.shape[0], n_blocks * size, -1)
         return self.merge(selected, self.heads(attended[:, : self.n_queries]))

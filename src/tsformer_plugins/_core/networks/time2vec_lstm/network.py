@@ -1,6 +1,7 @@
 """An LSTM that reads Time2Vec (Kazemi et al., 2019)."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
@@ -26,6 +27,27 @@ class Time2VecLSTMSettings(ModelSettings):
         "A plain LSTM that reads the time encoding beside the values, or one of the paper's "
         "cells in which the time encoding drives time gates.",
     )
+
+
+@cache
+def cpu_has_lstm(dtype: torch.dtype) -> bool:
+    """Without AVX-512, oneDNN has no LSTM in 16 bits, and torch tells only by failing."""
+    x, weight = torch.zeros(1, 1, 1), torch.zeros(4, 1)
+    try:
+        with torch.autocast("cpu", dtype):
+            torch.lstm(x, (x, x), (weight, weight), False, 1, 0.0, True, False, True)
+    except RuntimeError:
+        return False
+    return True
+
+
+def run_lstm(layer: nn.Module, x: Tensor) -> Tensor:
+    """x [sequence, token, n_in] gives [sequence, token, width], in a format that the CPU has."""
+    narrow = x.is_cpu and torch.is_autocast_enabled("cpu")
+    if narrow and not cpu_has_lstm(torch.get_autocast_dtype("cpu")):
+        with torch.autocast("cpu", enabled=False):
+            return layer(x.to(next(layer.parameters()).dtype))[0]
+    return layer(x)[0]
 
 
 class Time2VecLSTM(Network):
@@ -60,7 +82,7 @@ class Time2VecLSTM(Network):
         x = torch.cat([tokens.values, static if self.gated else tokens.conditions], 2)
         for depth, layer in enumerate(self.layers):
             x = self.dropout(x) if depth else x
-            x = layer(x, time) if self.gated else layer(x)[0]
+            x = layer(x, time) if self.gated else run_lstm(layer, x)
         # Each step also reads the state at the cutoff, which the recurrence then need not carry.
         future = x[:, self.n_past :]
         states = torch.cat([future, x[:, self.n_past - 1, None].expand_as(future)], 2)

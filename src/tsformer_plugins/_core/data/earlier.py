@@ -1,0 +1,41 @@
+"""Facts about a whole series up to each of its steps, for what a context is too short to show."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def last_observation(values: Tensor) -> Tensor:
+    steps = torch.arange(values.shape[-1], device=values.device)
+    return values.gather(-1, steps.where(values == values, 0).cummax(-1).values)
+
+
+# Each maps values [..., time] to [..., time] by cumulative operations, so that no step reads a
+# later one. NaN is a missing value on the way in, and "nothing observed yet" on the way out.
+STATISTICS: dict[str, Callable[[Tensor], Tensor]] = {
+    "last": last_observation,
+}
+
+
+def running(values: Tensor) -> Tensor:
+    """The STATISTICS [..., time, statistic] of values [..., time], each step's own included."""
+    return torch.stack([statistic(values) for statistic in STATISTICS.values()], -1)
+
+
+def running_by_series(values: Tensor, sizes: np.ndarray) -> Tensor:
+    """`running` as [row, variable, statistic], for series of `sizes` [series] that lie end to end
+    in values [variable, row]."""
+    if (sizes == sizes[0]).all():
+        return running(values.unflatten(1, (len(sizes), -1))).flatten(1, 2).transpose(0, 1)
+    result = values.new_empty(*values.shape, len(STATISTICS))
+    firsts, octaves = np.cumsum(sizes) - sizes, np.log2(sizes).astype(int)
+    # Series of like size share a call. The shorter run on into rows that are then dropped.
+    for octave in np.unique(octaves):
+        alike = octaves == octave
+        steps = np.arange(sizes[alike].max())
+        rows = torch.from_numpy((firsts[alike, None] + steps).clip(max=values.shape[1] - 1))
+        inside = torch.from_numpy(steps < sizes[alike, None])
+        result[:, rows[inside]] = running(values[:, rows])[:, inside]
+    return result.transpose(0, 1)

@@ -1,0 +1,56 @@
+"""darts' `predict` and `historical_forecasts`, on the core's windows."""
+
+from typing import Any
+
+from darts.models.forecasting.torch_forecasting_model import MixedCovariatesTorchModel
+from darts.utils.data import SequentialTorchInferenceDataset
+
+from .._core.limits import check_forecast_size
+from .._core.rollout import windows_per_batch
+from ._queries import Queries, can_gather, collate
+from ._trainer import no_banner, on_one_device
+
+
+class Forecasting(MixedCovariatesTorchModel):
+    """Sizes the batches, and has them gathered whole where it can."""
+
+    def _setup_for_predict_from_dataset(self, n: int, **kwargs: Any) -> dict[str, Any]:
+        check_forecast_size(n, kwargs.get("num_samples", 1))
+        return super()._setup_for_predict_from_dataset(n, **kwargs)
+
+    def _build_inference_dataset(self, n: int, **inputs: Any) -> SequentialTorchInferenceDataset:
+        dataset = SequentialTorchInferenceDataset(
+            n=n,
+            input_chunk_length=(1, self.input_chunk_length),
+            output_chunk_length=self.output_chunk_length,
+            output_chunk_shift=self.output_chunk_shift,
+            use_static_covariates=self.uses_static_covariates,
+            **inputs,
+        )
+        check_forecast_size(n, len(dataset) * self.model.n_targets)
+        return dataset
+
+    def _setup_for_predict(self, **kwargs: Any) -> dict[str, Any]:
+        if (
+            self.model_created
+            and not kwargs.get("batch_size")
+            and not self.model_params.get("batch_size")
+        ):
+            core = self.model.core
+            kwargs["batch_size"] = windows_per_batch(core.spec, self.model.n_targets, core.device)
+        kwargs["dataloader_kwargs"] = {"pin_memory": False} | (
+            kwargs.get("dataloader_kwargs") or {}
+        )
+        if kwargs.get("trainer") is None and (single := on_one_device(self.trainer_params)):
+            kwargs["trainer"] = self._init_trainer(single)
+        params = super()._setup_for_predict(**kwargs)
+        data, core = params["datamodule"], self.model.core
+        collates = "collate_fn" in kwargs["dataloader_kwargs"]
+        if can_gather(data.predict_dataset, core.spec.task) and not collates:
+            data.predict_dataset = Queries(data.predict_dataset, core, kwargs["n"])
+            data.dataloader_kwargs["collate_fn"] = collate
+        return params
+
+    def _predict(self, **kwargs: Any) -> Any:
+        with no_banner():
+            return super()._predict(**kwargs)

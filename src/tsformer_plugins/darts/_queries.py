@@ -1,0 +1,121 @@
+"""The windows that darts wants forecasts for, a batch at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from darts.utils.data import SequentialTorchInferenceDataset
+from torch import Tensor
+
+from .._core.data.columns import order_of
+from .._core.data.panel import Batch, Panel, slices
+from .._core.data.task import Task
+from .._core.model.whole import ForecastModel
+from .._core.rollout import whole_horizons
+from ._conversion import series_set
+from ._windows import bare_batch, by_variable, with_stamps
+
+
+class Query(NamedTuple):
+    """A batch to forecast, and what darts needs to make series of the answer."""
+
+    batch: Batch
+    later_covariates: Tensor  # [batch, past, step]: past covariates after the origin
+    dtype: torch.dtype
+    schemas: Sequence | None
+    starts: Sequence | None
+    orders: Sequence[list[int] | slice] = ()  # how each window's components were reordered
+
+
+def bare_query(task: Task, x: Any, n: int) -> Query:
+    """The query for a `TorchInferenceBatch`, as custom datasets and explainers make them."""
+    n_steps = whole_horizons(n, task.horizon)
+    batch = bare_batch(task, x, n_steps)
+    later = x.future_past_covariates
+    if later is None and x.past_covariates is not None:
+        later = x.past_covariates[:, :0]
+    later = by_variable(later, batch.past_target, n_steps)
+    return Query(batch, later, x.past_target.dtype, x.series_schema, x.pred_time)
+
+
+def can_gather(dataset: Any, task: Task) -> bool:
+    """Whether the dataset's samples are just the windows that the core would cut."""
+    return type(dataset) is SequentialTorchInferenceDataset and (
+        (dataset.input_chunk_length, dataset.output_chunk_length, dataset.output_chunk_shift)
+        == (task.context_length, task.horizon, task.shift)
+    )
+
+
+def collate(query: Query) -> Query:
+    return query
+
+
+class Queries(torch.utils.data.Dataset):
+    """The windows of darts' sequential inference dataset, in its order, gathered from a panel."""
+
+    def __init__(
+        self, source: SequentialTorchInferenceDataset, model: ForecastModel, n: int
+    ) -> None:
+        self.source, self.task, self.columns = source, model.spec.task, model.columns
+        self.n_steps = whole_horizons(n, self.task.horizon)
+        self.held: tuple[list[int], Panel] | None = None
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, index: int) -> Query:
+        return self.__getitems__([index])
+
+    def __getitems__(self, indexes: Sequence[int]) -> Query:
+        source, task = self.source, self.task
+        numbers, seen = np.array([self._place(index) for index in indexes]).T
+        distinct, firsts, owners = np.unique(numbers, return_index=True, return_inverse=True)
+        if source.past_covariates or source.future_covariates:
+            for first in firsts:  # darts refuses covariates that do not cover a window
+                source[indexes[first]]
+        panel = self._panel(distinct.tolist())
+        origins = torch.from_numpy(panel.layout.starts[owners] + seen)
+        batch = panel.gather(task, origins, torch.from_numpy(owners), n_steps=self.n_steps)
+        later = slices(panel.covariates[: task.n_past], origins, self.n_steps)
+        # darts lets a forecast read this far, however far the covariates reach.
+        reach = max(source.n, task.horizon)
+        batch.future_covariates[..., reach:] = later[..., reach - task.horizon :] = torch.nan
+
+        series = [source.series[number] for number in distinct.tolist()]
+        schemas = [one.schema(copy=False) for one in series]
+        orders = [order_of(one.components, self.columns.targets) for one in series]
+        dtype = torch.float64 if any(one.dtype == np.float64 for one in series) else torch.float32
+        starts = [
+            time_at(series[owner], position + task.shift)
+            for owner, position in zip(owners.tolist(), seen.tolist(), strict=True)
+        ]
+        schemas, orders = [schemas[i] for i in owners], [orders[i] for i in owners]
+        return Query(
+            with_stamps(task, batch, starts, schemas), later, dtype, schemas, starts, orders
+        )
+
+    def _place(self, index: int) -> tuple[int, int]:
+        """A window's series, and how many of that series' steps lie before its origin."""
+        source = self.source
+        if source.bounds is None:
+            return index, len(source.series[index])
+        return source._find_list_index(index, source.cum_lengths, source.bounds, source.stride)
+
+    def _panel(self, numbers: list[int]) -> Panel:
+        """Only one batch's series are held. The batches of a backtest mostly share theirs."""
+        if self.held is None or self.held[0] != numbers:
+            ahead, backtest = self.task.shift + self.n_steps, self.source.bounds is not None
+            data = series_set(self.source, numbers, self.columns, ahead, observed=not backtest)
+            # Stamps are made for the windows alone, which may be a tiny part of their series.
+            untimed = replace(self.task, clock=None, cycles=())
+            self.held = numbers, data.to_panel(untimed, (self.task.context_length, 0))
+        return self.held[1]
+
+
+def time_at(series: Any, position: int) -> Any:
+    """The time stamp at `position`, which may lie beyond the end of the series."""
+    if position < len(series):
+        return series._time_index[position]
+    return series.end_time() + (position + 1 - len(series)) * series.freq
