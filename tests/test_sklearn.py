@@ -1,7 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    TimeSeriesSplit,
+    cross_val_score,
+    validation_curve,
+)
 
 from tests.helpers import each_forecaster, error, small, wave
 from tsformer_plugins.sklearn import ForecasterRegressor
@@ -45,3 +51,17 @@ def test_a_split_that_trains_on_the_future_is_refused(cv):
 def test_an_array_has_no_time_index():
     with pytest.raises(TypeError, match="index holds the time stamps"):
         ForecasterRegressor(small(PyraformerForecaster)).fit(np.zeros((200, 1)), Y)
+
+
+def test_training_scores_are_one_step_ahead():
+    regressor = ForecasterRegressor(small(PyraformerForecaster, max_steps=0))
+    name, cv = "forecaster__context_length", TimeSeriesSplit(2, test_size=12)
+
+    training, held_out = validation_curve(
+        regressor, X, Y, param_name=name, param_range=[1, 24], cv=cv, error_score="raise"
+    )
+
+    residuals = small(PyraformerForecaster, max_steps=0).fit(Y[:188]).predict_residuals(Y[:188])
+    assert training[1, 1] == pytest.approx(1 - (residuals**2).mean() / Y[:188].var(ddof=0))
+    assert training[1].min() > 0.9
+    assert held_out[1].min() > held_out[0].max()

@@ -63,16 +63,20 @@ class ForecasterRegressor(RegressorMixin, BaseEstimator):
         else:
             y = (pd.Series if np.ndim(y) == 1 else pd.DataFrame)(np.asarray(y), times)
         self.forecaster_ = self.forecaster.clone().fit(y, covariates(X))
-        self.cutoff_ = times[-1]
+        self.cutoff_, self.times_ = times[-1], times
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        """Forecast the time stamps of `X`, which must all follow the training data."""
+        """Forecast the time stamps of `X`, which must follow the training data or be among them.
+
+        Those among them, as in a training score, are each forecast one step ahead.
+        """
         check_is_fitted(self)
         times = time_index(X)
-        if times.min() <= self.cutoff_:
+        skipped = times[(times <= self.cutoff_) & ~times.isin(getattr(self, "times_", []))]
+        if len(skipped):
             raise ValueError(
-                f"X asks for {times.min()}, but the model was trained up to {self.cutoff_}: this "
+                f"X asks for {skipped.min()}, but the model was trained up to {self.cutoff_}: this "
                 "split trains on the future. Use TimeSeriesSplit, not KFold or a number for cv."
             )
         horizon = ForecastingHorizon(times.sort_values(), is_relative=False)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sktime.forecasting.base import ForecastingHorizon
+from sktime.split import ExpandingWindowSplitter
 
 from tests.helpers import FH, each_forecaster, error, fit, panel, small, wave
 from tsformer_plugins.sktime import PyraformerForecaster
@@ -143,22 +144,10 @@ def test_in_sample_forecasts_look_one_step_ahead(forecaster):
 
     in_sample = fitted.predict([-20, 0, 1])
     residuals = fitted.predict_residuals(y)
-    from_earlier = fitted.update(y[:129], update_params=False).predict([1])
+    cv = ExpandingWindowSplitter([1], initial_window=129, step_length=99)
+    from_earlier = fitted.update_predict(y, cv, update_params=False)
 
     assert in_sample.index[:2].equals(y.index[[129, 149]])
     assert in_sample.iloc[0] == pytest.approx(from_earlier.iloc[0])
     assert residuals.iloc[129] == pytest.approx(y.iloc[129] - in_sample.iloc[0], abs=1e-5)
-    assert residuals.isna().tolist() == [True] + [False] * 149
-
-
-def test_in_sample_forecasts_beyond_the_kept_history():
-    y = wave(2000)
-    fitted = fit(PyraformerForecaster, y)
-    remembering = small(PyraformerForecaster).set_config(remember_data=True).fit(y)
-
-    with pytest.raises(ValueError, match="remember_data=True"):
-        fitted.predict([-1500])
-    np.testing.assert_allclose(
-        fitted.predict_residuals(y)[1:], (y - remembering.predict(absolute(y.index)))[1:], atol=1e-5
-    )
-    np.testing.assert_allclose(remembering.predict_residuals(), fitted.predict_residuals(y))
+    assert residuals.notna().all()

@@ -62,7 +62,8 @@ def test_an_unseen_category_is_none_of_the_known_ones():
     y = wave(156)
     X = pd.DataFrame({"kind": ["a", "b", None] * 50 + ["c"] * 6}, y.index)
 
-    assert error(small(PyraformerForecaster).fit(y[:150], X).predict(FH), y[150:]) < 0.15
+    with pytest.warns(match="'kind'"):
+        assert error(small(PyraformerForecaster).fit(y[:150], X).predict(FH), y[150:]) < 0.15
 
 
 def test_nullable_missing_values_are_missing():

@@ -7,6 +7,7 @@ MAX_FORECAST_VALUES = 500_000_000
 MAX_FILLER_VALUES = 200_000_000
 MAX_WEIGHTS = 1_000_000_000
 MAX_CATEGORIES = 1_000
+MAX_ONE_HOT_VALUES = 200_000_000
 
 
 def check_forecast_size(steps_ahead: int, n_columns: int) -> None:

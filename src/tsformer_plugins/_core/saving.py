@@ -4,11 +4,14 @@ Nothing here names a class of ours. A change to what is stored, a renamed weight
 a new FORMAT and a step in `migration`.
 """
 
+import os
 import pickle
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -47,8 +50,21 @@ def reading(path: object) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, which takes the place of `path` only once it is whole."""
+    with TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        os.replace(draft, path)
+
+
 def pack_spec(spec: Spec) -> dict[str, Any]:
     return {"format": FORMAT, **asdict(spec)}
+
+
+def unpack_clock(packed: dict[str, Any]) -> Clock:
+    return Clock(**{name: built_in(value) for name, value in packed.items()})
 
 
 def unpack_spec(packed: dict[str, Any]) -> Spec:
@@ -56,7 +72,7 @@ def unpack_spec(packed: dict[str, Any]) -> Spec:
     settings, task = (
         {k: built_in(v) for k, v in packed[part].items()} for part in ("settings", "task")
     )
-    task["clock"] = task["clock"] and Clock(**task["clock"])
+    task["clock"] = task["clock"] and unpack_clock(task["clock"])
     return Spec(
         packed["network"], Network.by_name[packed["network"]].Settings(**settings), Task(**task)
     )
@@ -92,7 +108,7 @@ def unpack_model(packed: dict[str, Any]) -> ForecastModel:
 
 
 def pack_history(history: History) -> dict[str, Any]:
-    return vars(history) | {
+    return {f.name: getattr(history, f.name) for f in fields(history)} | {
         "columns": asdict(history.columns),
         "clock": asdict(history.clock),
         "target": tuple(history.target),
@@ -103,7 +119,7 @@ def pack_history(history: History) -> dict[str, Any]:
 def unpack_history(packed: dict[str, Any]) -> History:
     parts: dict[str, Any] = {
         "columns": Columns(**packed["columns"]),
-        "clock": Clock(**packed["clock"]),
+        "clock": unpack_clock(packed["clock"]),
         "target": Rows(*packed["target"]),
         "covariates": Rows(*packed["covariates"]),
     }

@@ -10,7 +10,7 @@ from darts import TimeSeries
 
 from .._core.data.clock import Clock
 from .._core.data.columns import Columns, order_of, refuse_infinite, refuse_unobserved
-from .._core.data.frequency import Stamps, check_frequency, find_clock, probe
+from .._core.data.frequency import Stamps, check_frequency, find_clock
 from .._core.data.series import SeriesSet
 
 
@@ -65,7 +65,7 @@ def joined(parts: list[np.ndarray]) -> np.ndarray:
 def check_frequencies(clock: Clock, starts: dict[Any, Any]) -> None:
     """`starts` has a time stamp for each frequency that occurs."""
     for frequency, start in starts.items():
-        check_frequency(clock, Stamps.of(probe(pd.Index([start]), frequency)))
+        check_frequency(clock, pd.Index([start]), frequency)
 
 
 def finite(values: np.ndarray, names: Sequence[str], kind: str) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .._core.data.earlier import running
-from .._core.data.frequency import following
+from .._core.data.offsets import stepped, widened
 from .._core.data.panel import Batch
 from .._core.data.task import Task
 from ._conversion import check_frequencies
@@ -35,10 +35,11 @@ def stamps_around(
         index = pd.Index(starts)
         ticks = clock.ticks(index)[:, None] + offsets * clock.step
         for row, frequency in enumerate(frequencies):
-            # These skip holidays or nights, so that their steps are not evenly spaced in time.
-            if isinstance(frequency, pd.offsets.CustomBusinessDay | pd.offsets.BusinessHour):
-                oldest = following(index[[row]], frequency, offsets[0])[:1]
-                every = clock.ticks(following(oldest, frequency, offsets[-1] - offsets[0]))
+            # The steps of these are not evenly spaced on the clock, so pandas takes them.
+            skips = isinstance(frequency, pd.offsets.CustomBusinessDay | pd.offsets.BusinessHour)
+            if skips or not clock.regular:
+                start = widened(index[[row]])
+                every = clock.ticks(stepped(start, frequency, offsets[0], offsets[-1]))
                 ticks[row] = every[offsets - offsets[0]]
         stamps = clock.stamps(ticks, task.cycles)
     by_window = torch.from_numpy(stamps).transpose(0, 1)

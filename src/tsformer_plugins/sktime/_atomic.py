@@ -12,18 +12,36 @@ class Atomic(BaseForecaster):
     """Relies on a subclass replacing its attributes, and never changing one in place."""
 
     @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """sktime moves the cutoff before it hands over the data; undo that too on a failure."""
+    def _all_or_nothing(self, keep: bool = True) -> Iterator[None]:
+        """Undo all changes on a failure, sktime's own too. Without `keep`, undo them anyway."""
         before = vars(self) | {"_converter_store_y": copy.copy(self._converter_store_y)}
+        kept = False
         try:
             yield
-        except BaseException:
-            self.__dict__ = before
-            raise
+            kept = keep
+        finally:
+            if not kept:
+                self.__dict__ = before
+
+    def fit(self, y: Any, X: Any = None, fh: Any = None) -> Self:
+        """Train on `y` and `X`, for the horizon `fh`. If this fails, an earlier fit is kept."""
+        with self._all_or_nothing():
+            return super().fit(y, X, fh)
+
+    def fit_predict(self, y: Any, X: Any = None, fh: Any = None, X_pred: Any = None) -> Any:
+        """`fit`, then `predict` with `X_pred` or `X`. If this fails, an earlier fit is kept."""
+        with self._all_or_nothing():
+            return super().fit_predict(y, X, fh, X_pred)
+
+    def pretrain(self, y: Any, X: Any = None, fh: Any = None) -> Self:
+        """Train on a panel, as a start for `fit`. If this fails, the forecaster is unchanged."""
+        with self._all_or_nothing():
+            return super().pretrain(y, X, fh)
 
     def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
-        """Add observations and move the cutoff. If this fails, the forecaster is unchanged.
+        """Add or revise observations. If this fails, the forecaster is unchanged.
 
+        The cutoff moves to the end of `y`, unless that is earlier. NaN withdraws a value.
         With `update_params`, the weights also take a few small steps on the recent data.
         """
         with self._all_or_nothing():

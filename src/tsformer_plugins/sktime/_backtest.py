@@ -1,13 +1,26 @@
-"""The splits and the result of an `update_predict` that forecasts all cutoffs in one batch."""
+"""The splits and the result of `update_predict`, in a loop or with all cutoffs in one batch."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sktime.forecasting.base import BaseForecaster
+from sktime.forecasting.base._base import _format_moving_cutoff_predictions
+
+
+def one_by_one(forecaster: BaseForecaster, y: Any, cv: Any, X: Any, update_params: bool) -> Any:
+    """sktime's loop, less its first move of the cutoff, which needs an index with a `freq`."""
+    forecasts, cutoffs = [], []
+    for window, _ in cv.split(y):
+        forecasts.append(
+            forecaster.update_predict_single(y.iloc[window], cv.get_fh(), X, update_params)
+        )
+        cutoffs.append(forecaster.cutoff)
+    return _format_moving_cutoff_predictions(forecasts, cutoffs)
 
 
 def batchable_splits(y: Any, cv: Any) -> tuple[Any, pd.Index] | None:
-    """The rows of `y` that `cv` reveals, and its cutoffs; None where only sktime's loop applies."""
+    """The rows of `y` that `cv` reveals, and its cutoffs; None where only a loop applies."""
     fh = cv.get_fh()
     steps = fh.to_pandas()
     if not (y.index.nlevels == 1 and fh.is_relative and steps.dtype.kind == "i" and steps[0] > 0):

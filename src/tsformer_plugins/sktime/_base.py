@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
+from sktime.datatypes import check_is_scitype, convert_to
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from .._core import saving
@@ -17,7 +18,8 @@ from .._core.inspection.methods import Inspection
 from .._core.limits import check_forecast_size
 from .._core.model.whole import ForecastModel
 from .._core.networks.base import Network
-from .._core.tables import locate
+from .._core.tables import locate, reading
+from .._core.tables.checks import check_regular
 from .._core.tables.grid import training_set
 from .._core.tables.history import History
 from .._core.tables.request import Request, make_request, rolling_request, steps_ahead
@@ -25,7 +27,7 @@ from .._core.training.calibration import Predictive
 from .._core.training.fitting import Fitter
 from .._extras import require
 from ._atomic import Atomic
-from ._backtest import batchable_splits, side_by_side
+from ._backtest import batchable_splits, one_by_one, side_by_side
 from ._parameters import SktimeSettings
 from ._pretraining import KeepsPretraining
 from ._saving import Saving
@@ -33,9 +35,10 @@ from ._saving import Saving
 Table: TypeAlias = pd.Series | pd.DataFrame
 F = TypeVar("F", bound=type)
 
+SCITYPES = ["Series", "Panel", "Hierarchical"]
 FRAMES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
-# Rows kept of each series beyond its context, for warm starts and in-sample forecasts.
-KEPT_ROWS = 1024
+# The rows of each series, beyond a context, that an update trains on.
+RECENT_ROWS = 1024
 
 
 def documented(cls: F) -> F:
@@ -53,7 +56,9 @@ class NetworkForecaster(
     _tags = {
         "authors": "tsformer-plugins contributors",
         "maintainers": "tsformer-plugins contributors",
-        "y_inner_mtype": ["pd.Series", *FRAMES],
+        "category": ["deep_learning"],
+        # sktime converts any other container to the first, which must take several columns.
+        "y_inner_mtype": [*FRAMES, "pd.Series"],
         "X_inner_mtype": FRAMES,
         "requires-fh-in-fit": False,
         "X-y-must-have-same-index": False,
@@ -65,6 +70,7 @@ class NetworkForecaster(
         "capability:pred_int": True,
         "capability:pred_int:insample": True,
         "capability:pretrain": True,
+        "pretrain:fitted_params": ["pretrained_"],
         "capability:update": True,
         "capability:random_state": True,
         "property:randomness": "derandomized",
@@ -111,14 +117,14 @@ class NetworkForecaster(
             )
             if model.spec.columns_interchangeable or renamed:
                 columns = replace(columns, targets=tuple(y.columns.tolist()))
-            history = History.of(y, X, like=(columns, model.spec.task.clock))
+            history = reading.read_history(y, X, like=(columns, model.spec.task.clock))
             return fitter.fine_tune(model, training_set(history)), history
-        history = History.of(y, X, tuple(own.past_covariates or ()))
+        history = reading.read_history(y, X, tuple(own.past_covariates or ()))
         if settings.time_encoding != "time2vec":
-            history.check_regular()
+            check_regular(history)
         data = training_set(history)
         reach = None
-        if fh is not None and (history.frequency is not None or not fh.is_relative):
+        if fh is not None and (history.has_steps or not fh.is_relative):
             reach = steps_ahead(history, make_request(history, fh.to_pandas(), fh.is_relative))
         horizon = own.horizon or default_horizon(data, reach)
         return fitter.fit(self._network, settings, data, own.context_length, horizon), history
@@ -128,22 +134,23 @@ class NetworkForecaster(
         return Fitter(settings, objective, str(self.device), self.verbose)
 
     def _keep(self, history: History) -> None:
-        if not self.get_config()["remember_data"]:
-            history = history.trimmed(self._model.spec.task.context_length + KEPT_ROWS)
         self._history = history
-        if isinstance(history.cutoffs, pd.DatetimeIndex):
-            self._set_cutoff(history.latest_cutoff())
+        self._set_cutoff(history.latest_cutoff())
+
+    def _set_cutoff_from_y(self, y: Table) -> None:
+        self._cutoff = None  # until `_keep` has it from the history: `y` may only revise old rows
 
     def _update(self, y: Table, X: pd.DataFrame | None = None, update_params: bool = True) -> Self:
         self._keep(self._with(y, X))
-        if update_params:
-            self._model = self._fitter().warm_start(self._model, training_set(self._history))
+        if update_params and self.max_steps != 0:
+            recent = training_set(self._history, self._model.spec.task.context_length + RECENT_ROWS)
+            self._model = self._fitter().warm_start(self._model, recent)
         return self
 
     def _with(self, y: Table, X: pd.DataFrame | None) -> History:
         if y.ndim == 1 and len(self._columns) == 1:
             y = y.rename(self._columns[0])
-        return self._history.with_target(as_frame(y)).with_covariates(X)
+        return reading.with_covariates(reading.with_target(self._history, as_frame(y)), X)
 
     # Forecasting
 
@@ -154,7 +161,7 @@ class NetworkForecaster(
 
     def _request(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> tuple[History, Request]:
         wanted = make_request(self._history, fh.to_pandas(), fh.is_relative)
-        return self._history.with_covariates(X), wanted
+        return reading.with_covariates(self._history, X), wanted
 
     def _table(self, values: np.ndarray, index: pd.Index) -> Table:
         if self._y_metadata["mtype"] == "pd.Series":
@@ -199,8 +206,13 @@ class NetworkForecaster(
         """
         self.check_is_fitted()
         y = getattr(self, "_y", None) if y is None else y
+        if y is None:
+            return super().predict_residuals(y, X)  # explains how to keep y
+        X, _ = self._check_X(X)
         if not isinstance(y, Table):
-            return super().predict_residuals(y, X)
+            kind = check_is_scitype(y, SCITYPES, return_metadata=[])[2]
+            residuals = self.predict_residuals(convert_to(y, FRAMES, kind["scitype"]), X)
+            return convert_to(residuals, kind["mtype"], kind["scitype"])
         y = y.to_frame(self._columns[0]) if (flat := y.ndim == 1) else y
         fitted = locate.predict_rows(self._model, self._history, y, X)
         residuals = y - pd.DataFrame(fitted, y.index, self._columns)[y.columns]
@@ -214,19 +226,19 @@ class NetworkForecaster(
         update_params: bool = True,
         reset_forecaster: bool = True,
     ) -> Table:
-        with self._all_or_nothing():
+        with self._all_or_nothing(keep=not reset_forecaster):
+            # An update never moves a cutoff back, but a backtest may start within the history.
+            self._keep(reading.rewound(self._history, y.index))
             learns = update_params and self.max_steps != 0
             splits = None if learns or not self._history.clock.regular else batchable_splits(y, cv)
             if splits is None:
-                return super()._predict_moving_cutoff(y, cv, X, update_params, reset_forecaster)
-            revealed, cutoffs = splits
-            history, fh = self._with(revealed, X), cv.get_fh()
-            wanted = rolling_request(history, cutoffs, fh.to_pandas())
-            points = locate.predict_backtest(self._model, history, cutoffs, wanted)
-            if not reset_forecaster:
-                self.update(revealed, X, update_params=False)
-                self._check_fh(fh)
-            index = wanted.labels(history)
+                return one_by_one(self, y, cv, X, update_params)
+            (revealed, cutoffs), fh = splits, cv.get_fh()
+            self.update(revealed, X, update_params=False)
+            wanted = rolling_request(self._history, cutoffs, fh.to_pandas())
+            points = locate.predict_backtest(self._model, self._history, cutoffs, wanted)
+            self._check_fh(fh)
+            index = wanted.labels(self._history)
             if len(fh) == 1:
                 return self._table(points, index)
             columns = self._columns if y.ndim == 2 else None
@@ -254,7 +266,7 @@ class NetworkForecaster(
     def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
         keys = self._history.keys
         number = 0 if series is None or keys is None else keys.get_loc(series)
-        history = self._history.with_covariates(**covariates or {"X": None})
+        history = reading.with_covariates(self._history, **covariates or {"X": None})
         return locate.latest_window(self._model, history, number), self._get_varnames()
 
 

@@ -6,13 +6,14 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
+from .sessions import Sessions, local_time, open_time
+
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
 # Each unit's typical length, in microseconds.
 UNITS = {
     "microsecond": 1,
     "day": DAY,
-    "business day": 1.4 * DAY,
     "half month": 15.21875 * DAY,
     "month": 30.4375 * DAY,
 }
@@ -24,7 +25,6 @@ CYCLES = {
     "month": UNITS["month"],
     "year": 12 * UNITS["month"],
 }
-EPOCH = np.datetime64("1970-01-01")
 
 
 def as_datetimes(index: pd.Index) -> pd.DatetimeIndex:
@@ -40,6 +40,15 @@ def wall_clock(index: pd.Index) -> np.ndarray:
     return as_datetimes(index).tz_localize(None).to_numpy().astype("M8[us]")
 
 
+def ticks_per_day(unit: str) -> int:
+    return int(DAY // UNITS[unit])
+
+
+def local_count(index: pd.Index, unit: str) -> np.ndarray:
+    """Whole days or microseconds of local time since 1970."""
+    return wall_clock(index).view(np.int64) // int(UNITS[unit])
+
+
 def count(index: pd.Index, unit: str) -> np.ndarray:
     """Whole `unit`s since 1970. Days and longer follow local time, so clock changes drop out."""
     if unit == "integer":
@@ -47,8 +56,6 @@ def count(index: pd.Index, unit: str) -> np.ndarray:
     if unit == "microsecond":
         return as_datetimes(index).as_unit("us").asi8
     days = wall_clock(index).astype("M8[D]")
-    if unit == "business day":
-        return np.busday_count(EPOCH, days)
     if unit == "day":
         return days.view(np.int64)
     months = days.astype("M8[M]")
@@ -66,11 +73,22 @@ class Clock:
     step: int  # ticks per step; the typical spacing if not regular
     origin: int  # the first tick of the training data
     regular: bool = True
+    sessions: Sessions = ()  # if there are any, time runs only during them
 
     def __str__(self) -> str:
         if self.unit == "microsecond":
-            return f"steps of {self.duration(1)}"
-        return f"steps of {self.step} {self.unit}(s)"
+            length = pd.Timedelta(np.timedelta64(self.step, "us"))
+            return f"steps of {length}{' within opening hours' * bool(self.sessions)}"
+        return f"steps of {self.step} {'business ' * bool(self.sessions)}{self.unit}(s)"
+
+    @property
+    def _week(self) -> int:
+        return 7 * ticks_per_day(self.unit)
+
+    @property
+    def _open_share(self) -> float:
+        open_ticks = sum(end - start for start, end in self.sessions)
+        return open_ticks / self._week if self.sessions else 1.0
 
     def ticks(self, index: pd.Index) -> np.ndarray:
         if is_dated(index) == (self.unit == "integer"):
@@ -78,19 +96,36 @@ class Clock:
                 f"The model was fitted on a frequency with {self}, but got a "
                 f"{type(index).__name__}. Use the kind of time index that it was fitted on."
             )
+        if self.sessions:
+            return open_time(self.sessions, local_count(index, self.unit), self._week)
         return count(index, self.unit)
 
+    def is_open(self, index: pd.Index) -> np.ndarray:
+        """Whether time runs at each stamp."""
+        if not self.sessions:
+            return np.ones(len(index), bool)
+        reopens = local_time(self.sessions, self.ticks(index), self._week)
+        return reopens == local_count(index, self.unit)
+
     def duration(self, steps: float) -> pd.Timedelta | float:
-        """The length of `steps` steps; for an integer index, in its own units."""
+        """The average length of `steps` steps; for an integer index, in its own units."""
         if self.unit == "integer":
             return steps * self.step
-        return pd.Timedelta(np.timedelta64(round(steps * self.step * UNITS[self.unit]), "us"))
+        length = steps * self.step * UNITS[self.unit] / self._open_share
+        return pd.Timedelta(np.timedelta64(round(length), "us"))
 
     def cycle_lengths(self) -> dict[str, float]:
         """The length in steps of each calendar cycle that spans at least two steps."""
         if self.unit == "integer":
             return {}
-        lengths = {name: size / (self.step * UNITS[self.unit]) for name, size in CYCLES.items()}
+        sizes = {name: size / UNITS[self.unit] for name, size in CYCLES.items()}
+        if self.sessions:
+            midnights = np.arange(8) * ticks_per_day(self.unit)
+            by_day = np.diff(open_time(self.sessions, midnights, self._week))
+            sizes["day"] = float(np.median(by_day[by_day > 0]))
+            for name in ("week", "month", "year"):
+                sizes[name] = sizes[name] / self._week * int(by_day.sum())
+        lengths = {name: size / self.step for name, size in sizes.items()}
         return {name: length for name, length in lengths.items() if length >= 2}
 
     def stamps(
@@ -102,18 +137,20 @@ class Clock:
         if cycles:
             # The series of a panel mostly share their time stamps.
             codes, distinct = pd.factorize(ticks.ravel())
-            local = self._local_time(distinct, zone)
+            local = self.wall_time(distinct, zone)
             for row, cycle in enumerate(cycles, 1):
                 stamps[row] = phase(local, cycle)[codes].reshape(ticks.shape)
         return stamps
 
-    def _local_time(self, ticks: np.ndarray, zone: tzinfo | None) -> np.ndarray:
+    def wall_time(self, ticks: np.ndarray, zone: tzinfo | None) -> np.ndarray:
+        """The local time at which each tick begins, as datetime64[us]."""
+        if self.sessions:
+            local = local_time(self.sessions, ticks, self._week)
+            return (local * int(UNITS[self.unit])).astype("M8[us]")
         if self.unit == "microsecond":
             instants = pd.DatetimeIndex(ticks.astype("M8[us]"))
             return wall_clock(instants.tz_localize("UTC").tz_convert(zone))
-        if self.unit == "business day":
-            days = np.busday_offset(EPOCH, ticks)
-        elif self.unit == "half month":
+        if self.unit == "half month":
             days = (ticks // 2).astype("M8[M]").astype("M8[D]") + 15 * (ticks % 2)
         else:
             days = ticks.astype("M8[M]" if self.unit == "month" else "M8[D]")

@@ -1,12 +1,15 @@
 """Forecasts for any time stamps of a history: after its cutoffs, or one step ahead within it."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
+from ..data.columns import warn_about
+from ..data.offsets import stepped, widened
 from ..data.panel import Batch, Panel
 from ..data.statistics import error_units
 from ..model.whole import ForecastModel
@@ -14,6 +17,7 @@ from ..rollout import forecast_batches, whole_horizons
 from ..training.calibration import Predictive, noise_level, scales
 from .grid import on_grid, on_timeline, training_set
 from .history import History
+from .reading import series_and_ticks, with_covariates, with_target
 from .request import Request
 from .rows import Rows
 
@@ -57,8 +61,12 @@ def locate_irregular(
     task, ends = model.spec.task, history.ends
     past = history.target.take(history.target.ticks <= ends[history.target.series])
     is_future = ticks > ends[series]
-    blank = np.full((len(past.values), is_future.sum()), np.nan)
-    timeline = past.merge(Rows(series[is_future], ticks[is_future], blank))
+    future = np.stack([series[is_future], ticks[is_future]])
+    if history.frequency is not None and is_future.any():
+        future = np.c_[future, steps_until(history, ticks.max())]
+    future = np.unique(future, axis=1)
+    blank = np.full((len(past.values), future.shape[1]), np.nan)
+    timeline = past.merge(Rows(future[0], future[1], blank))
     rows = timeline.find(series, ticks)
     if (rows < 0).any():
         raise ValueError("With irregular time stamps, an in-sample fh must name observed ones.")
@@ -68,6 +76,16 @@ def locate_irregular(
     steps = position - origins + 1
     panel = data.to_panel(task, (task.context_length, whole_horizons(steps.max(), task.horizon)))
     return Located(panel, panel.layout.starts[series] + origins, steps)
+
+
+def steps_until(history: History, tick: int) -> np.ndarray:
+    """The series and the tick [2, step] of each step of the frequency, to `tick` or just beyond."""
+    parts = []
+    for series, end in enumerate(history.ends):
+        n_steps = max(tick - end, 0) // history.clock.step + 2
+        stamps = stepped(widened(history.cutoffs[[series]]), history.frequency, 1, n_steps)
+        parts.append(np.stack([np.full(n_steps, series), history.clock.ticks(stamps)]))
+    return np.concatenate(parts, axis=1)
 
 
 def forecast(
@@ -95,7 +113,18 @@ def forecast(
                 levels = noise_level(model, batch, first, rolled.new_tensor(unit)[..., None])
                 noise[these] = levels.cpu().numpy()[slot, :, step.clip(max=levels.shape[2] - 1)]
             done += len(rolled)
-    return points, noise
+    return with_first_observations(points, panel, origins), noise
+
+
+def with_first_observations(points: np.ndarray, panel: Panel, origins: np.ndarray) -> np.ndarray:
+    """Where no observation precedes one of `points` [forecast, target], the first stands in."""
+    for column in np.flatnonzero(np.isnan(points).any(0)):
+        values, unknown = panel.target[column].numpy(), np.isnan(points[:, column])
+        observed = np.flatnonzero(~np.isnan(values))
+        following = np.append(observed, -1)[np.searchsorted(observed, origins[unknown])]
+        own = panel.layout.series[following] == panel.layout.series[origins[unknown]]
+        points[unknown, column] = np.where(own, values[following], np.nan)
+    return points
 
 
 def check_known_covariates(
@@ -104,7 +133,8 @@ def check_known_covariates(
     """Refuse to forecast where X has no row. `series` and `is_future` are [forecast]."""
     if not history.columns.future:
         return
-    absent = is_future & (history.covariates.find(series, request.ticks.ravel()) < 0)
+    rows = history.covariates.find(series, request.ticks.ravel())
+    absent = is_future & (rows < 0)
     if absent.any():
         first = series[absent][0]
         stamps = request.stamps[np.sort(request.codes.ravel()[absent & (series == first)])]
@@ -113,6 +143,11 @@ def check_known_covariates(
             f"{history.name(first)}, needed from {stamps[0]} to {stamps[-1]}. Pass X for these "
             "time stamps, or name columns that are not known in advance in past_covariates."
         )
+    columns = history.columns
+    blank = np.isnan(history.covariates.values[len(columns.past) :, rows[is_future]]).all(1)
+    for name in compress(columns.future, blank & is_future.any()):
+        if not np.isnan(columns.constants.get(name, 0)):  # or the fit has warned already
+            warn_about(name, "is missing at every step to forecast, so the forecast ignores it.")
 
 
 def locate_request(model: ForecastModel, history: History, request: Request) -> Located:
@@ -122,12 +157,14 @@ def locate_request(model: ForecastModel, history: History, request: Request) -> 
     )
     ends = history.ends[series]
     check_known_covariates(history, request, series, ticks > ends)
-    context_start = ticks - model.spec.task.context_length * history.clock.step
-    if ((ticks <= ends) & (context_start <= history.forgotten_ticks()[series])).any():
-        raise ValueError(
-            "An in-sample fh reaches further back than the history that the model keeps. "
-            "Use predict_residuals(y), or call set_config(remember_data=True) before fit."
-        )
+    if history.forgotten is not None:
+        context_start = ticks - model.spec.task.context_length * history.clock.step
+        saved = (ticks <= ends) & (series < len(history.forgotten))
+        if (context_start[saved] <= history.forgotten[series[saved]]).any():
+            raise ValueError(
+                "An in-sample fh reaches further back than the history that an earlier version "
+                "saved with this model. Use predict_residuals(y), or fit again."
+            )
     return locate(model, history, series, ticks, ends)
 
 
@@ -150,8 +187,8 @@ def predict_rows(
     model: ForecastModel, history: History, y: pd.DataFrame, X: pd.DataFrame | None
 ) -> np.ndarray:
     """Point forecasts [row, target] for the rows of `y`, which also serve as history."""
-    series, ticks = history.rows_of(y)
-    extended = replace(history.with_target(y), cutoffs=history.cutoffs).with_covariates(X)
+    series, ticks = series_and_ticks(history, y.index)
+    extended = with_covariates(replace(with_target(history, y), cutoffs=history.cutoffs), X)
     request = Request(ticks, y.index.get_level_values(-1), np.arange(len(y)))
     check_known_covariates(extended, request, series, ticks > history.ends[series])
     return forecast(model, locate(model, extended, series, ticks, history.ends[series]))[0]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.frequency import following
+from ..data.offsets import stepped
 from ..limits import check_forecast_size
+from .checks import check_on_grid
 from .history import History
 
 
@@ -53,8 +54,8 @@ def make_request(history: History, horizon: pd.Index, relative: bool) -> Request
         stamps = history.localised(horizon, "fh")
         codes = np.tile(np.arange(len(horizon)), (n_series, 1))
     ticks = history.clock.ticks(stamps)[codes]
-    history.check_on_grid(np.arange(n_series)[:, None], ticks, stamps, "fh")
-    if history.clock.regular:
+    check_on_grid(history, np.arange(n_series)[:, None], ticks, stamps, "fh")
+    if history.has_steps:
         reach = np.abs(ticks - history.ends[:, None]).max() // history.clock.step
         check_forecast_size(int(reach), n_columns)
     return Request(ticks, stamps, codes)
@@ -72,7 +73,7 @@ def rolling_request(history: History, cutoffs: pd.Index, horizon: pd.Index) -> R
     places = np.searchsorted(ticks, ends)[:, None] + steps
     used, codes = np.unique(places, return_inverse=True)
     stamps = every[used[0] : used[-1] + 1] if used[-1] - used[0] < len(used) else every[used]
-    history.check_on_grid(np.zeros(1, np.int64), ticks[used], stamps, "fh")
+    check_on_grid(history, np.zeros(1, np.int64), ticks[used], stamps, "fh")
     return Request(ticks[places], stamps, codes.reshape(places.shape))
 
 
@@ -82,22 +83,24 @@ def shifted(history: History, cutoff: pd.Index, horizon: pd.Index) -> pd.Index:
         return pd.Index([cutoff[0] + duration for duration in horizon])
     if history.clock.unit == "integer":  # sktime counts in the index's own units
         return pd.Index(horizon.to_numpy(np.int64) + cutoff[0])
-    if history.frequency is None:
+    if not history.has_steps:
         raise ValueError(
             "The time stamps are irregular, so a relative fh has no meaning. "
             "Pass the wanted time stamps: ForecastingHorizon(stamps, is_relative=False)."
         )
     steps = horizon.to_numpy(np.int64)
-    back = max(-steps[0], 0)
-    start = following(cutoff, history.frequency, -back)[:1] if back else cutoff
-    stamps = following(start, history.frequency, steps[-1] + back)
-    contiguous = steps[-1] - steps[0] + 1 == len(steps)
-    return stamps[steps[0] + back :] if contiguous else stamps[steps + back]
+    if history.frequency is None:
+        clock = history.clock
+        local = clock.wall_time(clock.ticks(cutoff) + steps * clock.step, history.zone)
+        stamps = pd.DatetimeIndex(local).as_unit(cutoff.unit)
+        return stamps.tz_localize(history.zone, ambiguous=True, nonexistent="shift_forward")
+    stamps = stepped(cutoff, history.frequency, steps[0], steps[-1])
+    return stamps if len(stamps) == len(steps) else stamps[steps - steps[0]]
 
 
 def steps_ahead(history: History, request: Request) -> int:
     """How far the request reaches beyond the cutoffs."""
     ahead = request.ticks - history.ends[:, None]
-    if history.clock.regular:
-        return int(ahead.max() // history.clock.step)
+    if history.has_steps:
+        return round(ahead.max() / history.clock.step)
     return int((ahead > 0).sum(1).max())
