@@ -16,11 +16,12 @@ from sktime.forecasting.model_selection import (
 )
 from sktime.forecasting.naive import NaiveForecaster
 from sktime.forecasting.reconcile import ReconcilerForecaster
-from sktime.split import ExpandingWindowSplitter
+from sktime.split import ExpandingWindowSplitter, SingleWindowSplitter
 from sktime.transformations.boxcox import LogTransformer
 from sktime.transformations.exponent import ExponentTransformer
 
 from tests.helpers import FH, each_forecaster, error, fit, small, wave
+from tsformer_plugins.sktime import PyraformerForecaster
 
 Y = wave(156)
 TRAIN, TEST = Y[:150], Y[150:]
@@ -73,6 +74,18 @@ def test_a_search_picks_the_context_that_shows_the_season(forecaster, search):
 
     assert found.best_params_ == {"context_length": 24}
     assert error(found.predict(FH), TEST) < 0.1
+
+
+def test_a_search_without_fh_returns_a_model_as_good_as_the_one_it_scored():
+    y = wave(1020, "D", period=7, noise=0.2) + wave(1020, "D", period=120, noise=0)
+    fh, model = list(range(1, 61)), PyraformerForecaster(max_steps=0, random_state=0)
+    search = ForecastingGridSearchCV(model, SingleWindowSplitter(fh), {"d_model": [8]})
+
+    returned = search.fit(y[:960]).best_forecaster_
+
+    scored = returned.clone().fit(y[:960], fh=fh)
+    assert returned.get_fitted_params()["horizon"] >= 60
+    assert error(returned.predict(fh), y[960:]) < 1.1 * error(scored.predict(), y[960:])
 
 
 @each_forecaster

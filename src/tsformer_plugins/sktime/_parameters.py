@@ -26,8 +26,8 @@ class SktimeSettings:
         None,
         integer(1, MAX_HORIZON),
         "Steps forecast in one pass; later steps are reached by feeding forecasts back. None is "
-        "the reach of the fh given at fit (up to half a series and 2,048), or else one season "
-        "of at least 12 steps (up to a fifth of a series).",
+        "the reach of the fh given at fit (up to half a series and 2,048), or else seven "
+        "seasons, from 96 to 512 steps (up to a fifth of a series).",
     )
     past_covariates: tuple | list | None = parameter(
         None,

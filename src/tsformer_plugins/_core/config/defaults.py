@@ -35,7 +35,9 @@ def default_horizon(data: SeriesSet, reach: int | None) -> int:
     length = int(np.median(data.lengths))
     if reach is not None and reach > 0:
         return max(min(reach, length // 2, 2048), 1)
-    return max(min(max(season_of(data), 12), length // 5), 1)
+    # A search refits its winner without the fh that it scored. A long horizon serves short ones
+    # better than feeding forecasts back serves long ones.
+    return max(min(max(7 * season_of(data), 96), MAX_SEASON, length // 5), 1)
 
 
 def default_context(data: SeriesSet, horizon: int, season: int) -> int:
