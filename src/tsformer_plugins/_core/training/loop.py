@@ -48,7 +48,8 @@ class GraphedStep:
         self.calls = 0
         self.stream = torch.cuda.Stream(generator.device)
         self.graph = torch.cuda.CUDAGraph()
-        self.graph.register_generator_state(generator)
+        if torch.__version__ < "2.14":  # later versions register a generator at its first draw
+            self.graph.register_generator_state(generator)
 
     def __call__(self, step: Callable[[Tensor], None], described: Tensor) -> None:
         self.calls += 1
@@ -79,9 +80,7 @@ class Stepper:
         model = training.model
         parallel = distributed.is_torchelastic_launched()
         graphed = model.device.type == "cuda" and not parallel
-        self.forward = (
-            DistributedDataParallel(model, broadcast_buffers=False) if parallel else model
-        )
+        self.forward = DistributedDataParallel(model) if parallel else model
         self.optimizer, self.scheduler = make_optimizer(
             model, learning_rate, lambda _: training.rate(), training.paper, capturable=graphed
         )
