@@ -52,11 +52,14 @@ def reading(path: object) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` only once it is whole."""
+    """Yield a draft to write, which takes the place of `path` only once it is whole.
+
+    Files that are written beside the draft move with it.
+    """
     with TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        os.replace(draft, path)
+        yield Path(folder, path.name)
+        for draft in list(Path(folder).iterdir()):
+            os.replace(draft, path.with_name(draft.name))
 
 
 def pack_spec(spec: Spec) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import zipfile
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from darts.models.forecasting.torch_forecasting_model import MixedCovariatesTorchModel
@@ -33,12 +34,16 @@ class Saving(MixedCovariatesTorchModel):
 
     @wraps(MixedCovariatesTorchModel.save)
     def save(self, path: Any = None, clean: bool = False) -> None:
-        # darts writes the weights through a trainer, which a loaded or copied model lacks.
-        if self.model_created and self.trainer is None and not self.load_ckpt_path:
-            self.trainer = self._init_trainer(self.trainer_params)
+        path = Path(path or self._default_save_path() + ".pt")
+        # darts writes the weights through a trainer, which a loaded or copied model lacks, and
+        # which after `load_best` still holds the last weights.
+        if self.model_created and not (self.load_ckpt_path and os.path.exists(self.load_ckpt_path)):
+            self.trainer = self.trainer or self._init_trainer(self.trainer_params)
             self.trainer.strategy.connect(self.model)
-        with no_banner():
-            super().save(path and os.fspath(path), clean)
+        with saving.replacing(path) as draft, no_banner():
+            super().save(str(draft), clean)
+        if not self.model_created:  # `load` would pair it with an earlier model's weights
+            Path(f"{path}.ckpt").unlink(missing_ok=True)
 
     @staticmethod
     @wraps(MixedCovariatesTorchModel.load)
