@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from darts.explainability import ShapExplainer
 from darts.utils.data import SequentialTorchInferenceDataset
 from darts.utils.data.torch_datasets.utils import _batch_collate_fn_predict
+from darts.utils.likelihood_models import QuantileRegression
 
 from tests.helpers import as_darts, small, wave
 from tsformer_plugins._core.data.columns import Columns
@@ -33,10 +35,70 @@ def test_a_dataset_forecasts_like_predict(fitted, kind, n):
     assert found == fitted.predict(n)
 
 
-def test_a_datasets_components_are_matched_by_name(fitted):
-    swapped = SequentialTorchInferenceDataset(Y[["b", "a"]], PAST, FUTURE, n=6, **LENGTHS)
+@pytest.mark.parametrize("kind", [SequentialTorchInferenceDataset, Custom])
+def test_a_datasets_components_and_static_covariates_are_matched_by_name(kind):
+    y = Y.with_static_covariates(pd.DataFrame({"size": [1.0, 2.0], "age": [30.0, 10.0]}))
+    model = small(PyraformerModel).fit(y)
+    swapped = y[["b", "a"]]
+    swapped = swapped.with_static_covariates(swapped.static_covariates[["age", "size"]])
 
-    assert fitted.predict_from_dataset(6, swapped)[0] == fitted.predict(6)[["b", "a"]]
+    found = model.predict_from_dataset(6, kind([swapped, y], n=6, **LENGTHS))
+
+    for forecast in found:
+        np.testing.assert_allclose(forecast[["a", "b"]].values(), model.predict(6).values(), 1e-6)
+
+
+def named(series, *names):
+    return series.with_columns_renamed(list(series.components), list(names))
+
+
+@pytest.mark.parametrize("kind", ["past_covariates", "future_covariates"])
+def test_covariates_are_matched_by_name_or_all_by_position(kind):
+    both, encoders = PAST.stack(FUTURE), {"cyclic": {kind.split("_")[0]: ["hour"]}}
+    model = small(PyraformerModel, add_encoders=encoders).fit(Y, **{kind: both})
+
+    for same in (both[["f", "p"]], named(both, "u", "v")):
+        assert model.predict(6, **{kind: same}) == model.predict(6)
+    for names in (["f", "x"], ["x", "f"]):
+        with pytest.raises(ValueError, match=rf"{kind} has \['x'\] in place of \['p'\]"):
+            model.predict(6, **{kind: named(both, *names)})
+    with pytest.raises(ValueError, match="in place of"):
+        model.fit(Y, **{kind: named(both, "f", "x")})
+
+
+def test_a_custom_datasets_swapped_covariates_are_refused():
+    both = PAST.stack(FUTURE)
+    model = small(PyraformerModel).fit(Y, both)
+
+    with pytest.raises(ValueError, match="read by position"):
+        model.predict_from_dataset(6, Custom(Y, both[["f", "p"]], n=6, **LENGTHS))
+
+
+def test_a_renamed_target_is_refused_only_if_another_has_moved(fitted):
+    assert fitted.predict(6, named(Y, "x", "b")) == named(fitted.predict(6), "x", "b")
+    with pytest.raises(ValueError, match=r"series has \['x'\] in place of \['a'\]"):
+        fitted.predict(6, named(Y, "b", "x"))
+
+
+def test_series_times_samples_count_towards_the_size_limit(fitted):
+    many = {"series": [Y] * 1000, "past_covariates": [PAST] * 1000}
+
+    with pytest.raises(ValueError, match=r"200,000,000 column.*samples"):
+        fitted.predict(6, **many, num_samples=100_000, mc_dropout=True)
+
+
+@pytest.mark.parametrize("likelihood", [None, QuantileRegression([0.1, 0.5, 0.9])])
+def test_shap_values_add_up_to_the_forecast(likelihood):
+    y = Y["a"][:40].with_static_covariates(pd.DataFrame({"size": [1.0]}))
+    model = small(PyraformerModel, 4, 2, likelihood=likelihood).fit(y, PAST, FUTURE)
+    forecast = model.predict(2, predict_likelihood_parameters=bool(likelihood))
+    component = forecast.components[0]
+
+    explained = ShapExplainer(model, background_num_samples=10).explain(y[-6:], PAST, FUTURE)
+
+    shap = explained.get_shap_explanation_object(2, component)
+    total = shap.base_values[-1] + shap.values[-1].sum()
+    assert total == pytest.approx(forecast[component].values()[1], rel=1e-4)
 
 
 def test_a_window_without_a_schema_follows_the_training_data(fitted):

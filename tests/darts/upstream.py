@@ -34,20 +34,24 @@ FOREIGN_PARAMETERS = ("kernel_size", "normalize")
 
 OWN_MODELS_FAIL = "fails on darts' own models too: the test is older than the installed release"
 FLOAT64 = "peculiar to models that take the data's number format; ours keep float32 weights"
+MIXED_FORMATS = f"{FLOAT64}, and do not crash on mixed formats"
 LAYER_NAMES = "freezes DLinear's layers by name"
-# These still run, and are reported as expected failures.
+NOT_RAISED = pytest.fail.Exception
+# These still run. Each must fail, and with this exception.
 EXCLUDED = {
-    "test_val_set": OWN_MODELS_FAIL,
-    "test_validate_predict_samples": OWN_MODELS_FAIL,
-    "test_fit_from_dataset_sample_tuple_length_mismatch": OWN_MODELS_FAIL,
-    "test_predict_likelihood_parameters_univariate_torch_models[lkl_config4]": OWN_MODELS_FAIL,
-    "test_partial_freeze": LAYER_NAMES,
-    "test_partial_unfreeze": LAYER_NAMES,
-    "test_enable_finetuning_with_load_weights": LAYER_NAMES,
-    "test_to_dtype": FLOAT64,
-    "test_verify_dtypes_after_loading": f"{FLOAT64}, and do not crash on mixed formats",
-    "test_verify_dtypes_warning": f"{FLOAT64}, and do not crash on mixed formats",
-    "test_lr_find": "an accuracy threshold: the ridge start fits its line at any learning rate",
+    "test_val_set": (TypeError, OWN_MODELS_FAIL),
+    "test_validate_predict_samples": (TypeError, OWN_MODELS_FAIL),
+    "test_fit_from_dataset_sample_tuple_length_mismatch": (TypeError, OWN_MODELS_FAIL),
+    "test_predict_likelihood_parameters_univariate_torch_models[lkl_config4]": (
+        TypeError,
+        OWN_MODELS_FAIL,
+    ),
+    "test_partial_freeze": (AssertionError, LAYER_NAMES),
+    "test_partial_unfreeze": (AssertionError, LAYER_NAMES),
+    "test_enable_finetuning_with_load_weights": (AssertionError, LAYER_NAMES),
+    "test_to_dtype": (AssertionError, FLOAT64),
+    "test_verify_dtypes_after_loading": (NOT_RAISED, MIXED_FORMATS),
+    "test_verify_dtypes_warning": (NOT_RAISED, MIXED_FORMATS),
 }
 # Excused only where it misses by a rounding error.
 SEVEN_DECIMALS = "test_historical_forecasts_with_scaler"
@@ -106,8 +110,9 @@ class Selection:
         config.hook.pytest_deselected(items=list(set(items) - set(kept)))
         items[:] = kept
         for item in items:
-            if reason := EXCLUDED.get(item.originalname) or EXCLUDED.get(item.name):
-                item.add_marker(pytest.mark.xfail(reason=reason))
+            if excuse := EXCLUDED.get(item.originalname) or EXCLUDED.get(item.name):
+                exception, reason = excuse
+                item.add_marker(pytest.mark.xfail(reason=reason, raises=exception, strict=True))
 
 
 def main(checkout, name, *options):

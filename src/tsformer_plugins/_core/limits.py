@@ -16,5 +16,5 @@ def check_forecast_size(steps_ahead: int, n_columns: int) -> None:
         raise ValueError(
             f"A forecast horizon of {steps_ahead:,} steps for {n_columns:,} column(s) is past the "
             f"limit of {MAX_STEPS_AHEAD:,} steps and {MAX_FORECAST_VALUES:,} values. "
-            "Ask for fewer steps, or resample to a coarser frequency."
+            "Ask for fewer steps, series or samples, or resample to a coarser frequency."
         )

@@ -14,13 +14,14 @@ from ._fitting import Fitting
 from ._forecasting import Forecasting
 from ._queries import Queries
 from ._saving import Saving
-from ._signature import DARTS_KEYWORDS, DartsSettings, parameters, signature
+from ._signature import DARTS_KEYWORDS, IN_DARTS, DartsSettings, parameters, signature
 
 
 class NetworkModel(Inspection, Fitting, Forecasting, Saving):
     """A subclass names a network, and gets that network's parameters in its constructor."""
 
     _network: ClassVar[type[Network]]
+    n_epochs: int
 
     def __init_subclass__(cls, network: type[Network] | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -52,8 +53,17 @@ class NetworkModel(Inspection, Fitting, Forecasting, Saving):
         )
         super().__init__(**self._extract_torch_model_params(**params))
         self.pl_module_params = self._extract_pl_module_params(**params)
+        if self.n_epochs is None:  # from max_epochs=None, Lightning's word for "not set"
+            self.n_epochs = params["n_epochs"]
         self._considers_static_covariates = chunks.use_static_covariates
         self.trainer_params.setdefault("precision", "32-true")  # also for float64 series
+
+    @classmethod
+    def _validate_model_params(cls, **kwargs: Any) -> None:
+        if foreign := [name for name in kwargs if name in IN_DARTS]:
+            remedies = (f"For `{name}`, darts has {IN_DARTS[name]}." for name in foreign)
+            raise ValueError(f"{cls.__name__} has no parameter {foreign}. {' '.join(remedies)}")
+        super()._validate_model_params(**kwargs)
 
     @property
     def supports_static_covariates(self) -> bool:

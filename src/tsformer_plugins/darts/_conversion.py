@@ -9,9 +9,10 @@ import pandas as pd
 from darts import TimeSeries
 
 from .._core.data.clock import Clock
-from .._core.data.columns import Columns, order_of, refuse_infinite, refuse_unobserved
+from .._core.data.columns import Columns, refuse_infinite, refuse_unobserved
 from .._core.data.frequency import Stamps, check_frequency, find_clock
 from .._core.data.series import SeriesSet
+from ._names import is_encoded, matched
 
 
 def columns_in(dataset: Any) -> Columns:
@@ -24,9 +25,9 @@ def columns_in(dataset: Any) -> Columns:
     return Columns(targets, past, future, static=static)
 
 
-def values_of(series: TimeSeries, fitted: tuple) -> np.ndarray:
-    """[time, component], in the `fitted` order. Other names go by position, as always in darts."""
-    return series.random_component_values(copy=False)[:, order_of(series.components, fitted)]
+def values_of(series: TimeSeries, fitted: tuple, kind: str = "series") -> np.ndarray:
+    """[time, component], in the `fitted` order."""
+    return series.random_component_values(copy=False)[:, matched(series.components, fitted, kind)]
 
 
 def static_of(series: TimeSeries, columns: Columns) -> np.ndarray:
@@ -34,8 +35,8 @@ def static_of(series: TimeSeries, columns: Columns) -> np.ndarray:
     frame = series.static_covariates
     values = np.broadcast_to(frame.to_numpy(np.float64), (series.width, frame.shape[1]))
     refuse_infinite(values.T, frame.columns, "static_covariates")
-    rows = order_of(series.components, columns.targets)
-    return values[rows][:, order_of(list(map(str, frame.columns)), columns.static)]
+    rows = matched(series.components, columns.targets)
+    return values[rows][:, matched(frame.columns, columns.static, "static_covariates")]
 
 
 def aligned(
@@ -52,7 +53,7 @@ def aligned(
     skipped, late = theirs.searchsorted(own[0]), own.searchsorted(theirs[0])
     result = np.full((len(own) + ahead, other.width), np.nan)
     if skipped < len(theirs) and late < len(own) and theirs[skipped] == own[late]:
-        shared = values_of(other, fitted)[skipped : skipped + len(result) - late]
+        shared = values_of(other, fitted, kind)[skipped : skipped + len(result) - late]
         result[late : late + len(shared)] = shared
     return result
 
@@ -71,7 +72,7 @@ def check_frequencies(clock: Clock, starts: dict[Any, Any]) -> None:
 def finite(values: np.ndarray, names: Sequence[str], kind: str) -> np.ndarray:
     """Covariates [column, row] without infinite values. A user's own are refused; those from
     darts' encoders, which the user cannot edit, become missing."""
-    encoded = np.array([name.startswith("darts_enc_") for name in names])
+    encoded = np.array([is_encoded(name) for name in names])
     values = np.where(np.isinf(values) & encoded[:, None], np.nan, values)
     refuse_infinite(values, names, kind)
     return values
@@ -90,7 +91,7 @@ def series_set(
         raise ValueError(f"The series have different numbers of components: {sorted(widths)}.")
 
     def names(given: TimeSeries, fitted: tuple) -> Sequence[str]:
-        return given.components[order_of(given.components, fitted)]
+        return given.components[matched(given.components, fitted)]
 
     def covariates(kind: str, fitted: tuple) -> np.ndarray:
         if not (given := getattr(dataset, kind)):

@@ -1,6 +1,7 @@
 """darts' training datasets, extended to short series, missing values and batched gathering."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from darts.utils.data import SequentialTorchTrainingDataset
 from darts.utils.data.torch_datasets._data_module import TorchDataModule
 from darts.utils.data.torch_datasets.utils import _batch_collate_fn_train
+from torch.utils.data import DataLoader
 
 from .._core.data.windows import Example, Windows
 
@@ -69,7 +71,9 @@ class Rounds:
 
     def __iter__(self) -> Iterator[Example]:
         recipe, trainer = self.module.recipe, self.module.trainer
-        for described in recipe.next_round(trainer.global_rank, trainer.world_size):
+        batches = recipe.next_round(trainer.global_rank, trainer.world_size)
+        trainer.val_check_batch = len(batches)  # so that a short round ends in validation too
+        for described in batches:
             yield recipe.windows.gather(described)
 
 
@@ -85,7 +89,17 @@ class DataModule(TorchDataModule):
         if module.plan.validation is not None:
             validation = GatheredDataset(validation, module.plan.validation)
         super().__init__(training, validation, None, original.batch_size, None, loader)
-        self.rounds = Rounds(module) if module.plan.budgeted else None
+        self.module, self.plan = module, module.plan
 
     def train_dataloader(self) -> Any:
-        return super().train_dataloader() if self.rounds is None else self.rounds
+        if self.plan.probing:
+            # From batch to batch, the loss varies more than a small learning rate moves it.
+            return repeat(next(iter(super().train_dataloader())))
+        return Rounds(self.module) if self.plan.budgeted else super().train_dataloader()
+
+    def val_dataloader(self) -> Any:
+        """One batch of the recipe's hold-out is enough for Lightning to call its callbacks."""
+        if not self.plan.holds_out or (windows := self.module.recipe.held_out) is None:
+            return super().val_dataloader()
+        batches: Any = [windows.gather(windows.evenly_chosen(self.module.recipe.batch_size))]
+        return DataLoader(batches, batch_size=None, collate_fn=collate)

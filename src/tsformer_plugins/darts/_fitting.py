@@ -1,6 +1,9 @@
 """darts' `fit` and tuners, on the core's windows and recipe."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Self
 
@@ -10,12 +13,18 @@ from darts.utils.data import SequentialTorchTrainingDataset
 from .._core.training.state import check_weights
 from ._datasets import DataModule
 from ._planning import plan_fit
-from ._trainer import no_banner, with_defaults
+from ._trainer import check_trainer, no_banner, with_defaults
 from .module import ForecastModule
+
+# Lightning's tuners need plain epochs, and stop by themselves.
+TUNER_EPOCHS = {"epochs": 1000}
 
 
 class Fitting(MixedCovariatesTorchModel):
     """Plans each fit, and undoes one that fails."""
+
+    model: Any
+    _probing = False
 
     def _build_train_dataset(
         self,
@@ -51,17 +60,31 @@ class Fitting(MixedCovariatesTorchModel):
         params = self.pl_module_params
         return ForecastModule(custom_loss=params.get("loss_fn") is not None, **params)
 
+    @contextmanager
+    def _undone(self, always: bool = False) -> Iterator[None]:
+        """Put the attributes back after a failure. Training changes only a copy of the module."""
+        before = vars(self) | {"trainer_params": dict(self.trainer_params)}
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+        if always:
+            self.__dict__ = before
+
     @wraps(MixedCovariatesTorchModel.fit)
     def fit(self, *args: Any, **kwargs: Any) -> Self:
-        before = dict(vars(self))
-        weights = self.model and copy.deepcopy(self.model.state_dict())
-        try:
+        with self._undone():
             return super().fit(*args, **kwargs)
-        except BaseException:  # a failed fit leaves the model as it was
-            self.__dict__ = before
-            if weights:
-                self.model.load_state_dict(weights)
-            raise
+
+    @wraps(MixedCovariatesTorchModel.fit_from_dataset)
+    def fit_from_dataset(self, *args: Any, **kwargs: Any) -> Self:
+        with self._undone():
+            return super().fit_from_dataset(*args, **kwargs)
+
+    def _fit_wrapper(self, *args: Any, **kwargs: Any) -> Self:
+        """A backtest refits through this, without its own `verbose`. It has a bar of its own."""
+        return super()._fit_wrapper(*args, **{"verbose": False} | kwargs)
 
     def _setup_for_train(
         self,
@@ -73,6 +96,9 @@ class Fitting(MixedCovariatesTorchModel):
         dataloader_kwargs: dict | None = None,
         load_best: bool = False,
     ) -> dict[str, Any]:
+        if (earlier := self.model) is not None:
+            self.model = copy.deepcopy(earlier)
+            self.model.trainer = earlier._trainer  # which counts the epochs so far
         loader = dict(dataloader_kwargs or {})
         params = super()._setup_for_train(
             train_dataset, val_dataset, trainer, verbose and None, epochs, dict(loader), load_best
@@ -81,28 +107,45 @@ class Fitting(MixedCovariatesTorchModel):
         module.plan = plan_fit(
             self, module, train_dataset, val_dataset, loader, own_duration, verbose
         )
+        module.plan.probing = self._probing
         if module.plan.fresh:
             self._setup_finetuning(module)
-        return params | {"datamodule": DataModule(params["datamodule"], module)}
+        return params | {
+            "datamodule": DataModule(params["datamodule"], module),
+            "load_best": load_best and not module.plan.holds_out,  # the recipe does so itself
+        }
 
     def _train(self, trainer: Any, model: ForecastModule, *args: Any, **kwargs: Any) -> None:
         try:
             with no_banner():
                 super()._train(trainer, model.train(), *args, **kwargs)
             check_weights(self.model.core, trainer.global_step)
+            if self.model is not model:  # `load_best` has read a checkpoint from mid-way
+                self.model.core.record = replace(model.core.record)
+                model.measure(self.model.core)
         finally:
             model.end_fit()
 
     @wraps(MixedCovariatesTorchModel.lr_find)
     def lr_find(self, *args: Any, **kwargs: Any) -> Any:
-        # Lightning's tuners need plain epochs, whose number they set themselves.
-        return super().lr_find(*args, **{"epochs": 1000} | kwargs)
+        with self._undone(always=True), no_banner():
+            self._probing = True
+            return super().lr_find(*args, **TUNER_EPOCHS | kwargs)
 
     @wraps(MixedCovariatesTorchModel.scale_batch_size)
     def scale_batch_size(self, *args: Any, **kwargs: Any) -> int:
         fits = kwargs.get("method", args[3] if len(args) > 3 else "fit") == "fit"
-        plain = {"epochs": 1000} if fits else {"batch_size": self.batch_size}
-        return super().scale_batch_size(*args, **plain | kwargs)
+        plain = TUNER_EPOCHS if fits else {"batch_size": self.batch_size}
+        with self._undone(always=True):
+            found = super().scale_batch_size(*args, **plain | kwargs)
+            kept = self.batch_size
+        self.batch_size: int = kept
+        return found
+
+    def _setup_trainer(self, *args: Any, **kwargs: Any) -> Any:
+        trainer = super()._setup_trainer(*args, **kwargs)
+        check_trainer(trainer)
+        return trainer
 
     @staticmethod
     def _init_trainer(trainer_params: dict, max_epochs: int | None = None) -> Any:

@@ -7,7 +7,7 @@ from darts.utils.data import SequentialTorchInferenceDataset
 
 from .._core.limits import check_forecast_size
 from .._core.rollout import windows_per_batch
-from ._queries import Queries, can_gather, collate
+from ._queries import Queries, can_gather, check_covariate_order, collate
 from ._trainer import no_banner, on_one_device
 
 
@@ -19,7 +19,7 @@ class Forecasting(MixedCovariatesTorchModel):
         return super()._setup_for_predict_from_dataset(n, **kwargs)
 
     def _build_inference_dataset(self, n: int, **inputs: Any) -> SequentialTorchInferenceDataset:
-        dataset = SequentialTorchInferenceDataset(
+        return SequentialTorchInferenceDataset(
             n=n,
             input_chunk_length=(1, self.input_chunk_length),
             output_chunk_length=self.output_chunk_length,
@@ -27,8 +27,6 @@ class Forecasting(MixedCovariatesTorchModel):
             use_static_covariates=self.uses_static_covariates,
             **inputs,
         )
-        check_forecast_size(n, len(dataset) * self.model.n_targets)
-        return dataset
 
     def _setup_for_predict(self, **kwargs: Any) -> dict[str, Any]:
         if (
@@ -45,10 +43,17 @@ class Forecasting(MixedCovariatesTorchModel):
             kwargs["trainer"] = self._init_trainer(single)
         params = super()._setup_for_predict(**kwargs)
         data, core = params["datamodule"], self.model.core
+        per_target = self.model.pred_num_samples
+        if self.likelihood and self.model.predict_likelihood_parameters:
+            per_target *= self.likelihood.num_parameters
+        n_columns = len(data.predict_dataset) * self.model.n_targets * per_target
+        check_forecast_size(kwargs["n"], n_columns)
         collates = "collate_fn" in kwargs["dataloader_kwargs"]
         if can_gather(data.predict_dataset, core.spec.task) and not collates:
             data.predict_dataset = Queries(data.predict_dataset, core, kwargs["n"])
             data.dataloader_kwargs["collate_fn"] = collate
+        else:
+            check_covariate_order(data.predict_dataset, core.columns)
         return params
 
     def _predict(self, **kwargs: Any) -> Any:

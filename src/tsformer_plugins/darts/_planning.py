@@ -15,9 +15,10 @@ from .._core.training.recipe import default_steps
 from .._core.training.start import model_for_data
 from . import _conversion as conversion
 from ._datasets import check_coverage, is_sequential
+from ._trainer import BFLOAT16
 
-# Settings with which a user takes charge of how long training runs, or of its batches.
-OWN_DURATION = {"max_epochs", "max_steps", "fast_dev_run", "limit_train_batches", "overfit_batches"}
+# Settings that the recipe's rounds cannot obey, so that darts' own epochs run.
+OWN_EPOCHS = ("min_epochs", "min_steps", "fast_dev_run", "limit_train_batches", "overfit_batches")
 OWN_BATCHES = {"sampler", "batch_sampler", "shuffle", "collate_fn"}
 
 
@@ -34,6 +35,12 @@ class Plan:
     budgeted: bool  # the recipe chooses the batches and the end; else darts' epochs do
     own_optimizer: bool
     verbose: bool | None
+    probing: bool = False  # only `lr_find`'s trial steps are taken
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether the recipe sets its own validation data aside."""
+        return self.budgeted and self.validation is None
 
 
 def plan_fit(
@@ -50,9 +57,13 @@ def plan_fit(
     settings = read(TrainingSettings, model._settings | params | loader)
     seed = int(torch.randint(2**32, ())) if settings.random_state is None else settings.random_state
     seed += module.epochs_trained
-    own_duration |= not OWN_DURATION.isdisjoint(params.get("pl_trainer_kwargs") or ())
+    lightning = params.get("pl_trainer_kwargs") or {}
+    if lightning.get("precision") in BFLOAT16:
+        settings = replace(settings, precision="bfloat16")
+    own_duration |= lightning.get("max_epochs") is not None or lightning.get("max_steps", -1) != -1
     timed = is_sequential(dataset) and "collate_fn" not in loader
     budgeted = timed and not own_duration and OWN_BATCHES.isdisjoint(loader)
+    budgeted &= not any(map(lightning.get, OWN_EPOCHS))
     budgeted &= val_dataset is None or is_sequential(val_dataset)
     if not budgeted and not own_duration and settings.max_steps is None:
         size = loader.get("batch_size", model.batch_size)

@@ -9,12 +9,13 @@ import torch
 from darts.utils.data import SequentialTorchInferenceDataset
 from torch import Tensor
 
-from .._core.data.columns import order_of
+from .._core.data.columns import Columns
 from .._core.data.panel import Batch, Panel, slices
 from .._core.data.task import Task
 from .._core.model.whole import ForecastModel
 from .._core.rollout import whole_horizons
 from ._conversion import series_set
+from ._names import matched
 from ._windows import bare_batch, by_variable, with_stamps
 
 
@@ -29,15 +30,46 @@ class Query(NamedTuple):
     orders: Sequence[list[int] | slice] = ()  # how each window's components were reordered
 
 
-def bare_query(task: Task, x: Any, n: int) -> Query:
+def bare_query(model: ForecastModel, x: Any, n: int) -> Query:
     """The query for a `TorchInferenceBatch`, as custom datasets and explainers make them."""
+    task = model.spec.task
     n_steps = whole_horizons(n, task.horizon)
+    x, orders = in_fitted_order(x, model.columns)
     batch = bare_batch(task, x, n_steps)
     later = x.future_past_covariates
     if later is None and x.past_covariates is not None:
         later = x.past_covariates[:, :0]
     later = by_variable(later, batch.past_target, n_steps)
-    return Query(batch, later, x.past_target.dtype, x.series_schema, x.pred_time)
+    return Query(batch, later, x.past_target.dtype, x.series_schema, x.pred_time, orders)
+
+
+def in_fitted_order(x: Any, columns: Columns) -> tuple[Any, list[list[int] | slice]]:
+    """`x` with the targets and static covariates that its schemas name in the fitted order, and
+    the index that did so for each window's targets."""
+    target, orders = x.past_target.clone(), []
+    static = x.static_covariates
+    if static is not None:
+        static = static.expand(-1, target.shape[2], -1).clone()
+    for row, schema in enumerate(x.series_schema or ()):
+        orders.append(matched(schema["columns"], columns.targets))
+        target[row] = target[row][:, orders[-1]]
+        if static is not None and (frame := schema["static_covariates"]) is not None:
+            order = matched(frame.columns, columns.static, "static_covariates")
+            static[row] = static[row][orders[-1]][:, order]
+    return x.replace(past_target=target, static_covariates=static), orders
+
+
+def check_covariate_order(dataset: Any, columns: Columns) -> None:
+    """Samples carry no names of covariates, so the series they are cut from must be in order."""
+    if not isinstance(dataset, SequentialTorchInferenceDataset):
+        return
+    for kind, fitted in (("past_covariates", columns.past), ("future_covariates", columns.future)):
+        for series in getattr(dataset, kind) or ():
+            if isinstance(matched(series.components, fitted, kind), list):
+                raise ValueError(
+                    f"This dataset's {kind} are read by position, but have the order "
+                    f"{list(series.components)}. Select them as covariates[{list(fitted)}]."
+                )
 
 
 def can_gather(dataset: Any, task: Task) -> bool:
@@ -85,7 +117,7 @@ class Queries(torch.utils.data.Dataset):
 
         series = [source.series[number] for number in distinct.tolist()]
         schemas = [one.schema(copy=False) for one in series]
-        orders = [order_of(one.components, self.columns.targets) for one in series]
+        orders = [matched(one.components, self.columns.targets) for one in series]
         dtype = torch.float64 if any(one.dtype == np.float64 for one in series) else torch.float32
         starts = [
             time_at(series[owner], position + task.shift)

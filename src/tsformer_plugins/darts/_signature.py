@@ -14,6 +14,17 @@ DARTS_KEYWORDS = """**kwargs
     pl_trainer_kwargs. Without n_epochs, training follows the default recipe; with
     it, exactly that many passes over all windows are run.
 """
+# What darts has in place of the sktime forecasters' parameters.
+IN_DARTS = {
+    "context_length": "input_chunk_length",
+    "horizon": "output_chunk_length",
+    "learning_rate": 'optimizer_kwargs={"lr": ...}',
+    "loss": "loss_fn, such as torch.nn.L1Loss(), or likelihood",
+    "device": 'pl_trainer_kwargs={"accelerator": ...}',
+    "verbose": "fit(verbose=...)",
+    "past_covariates": "fit(past_covariates=...)",
+    "static_covariates": "TimeSeries.with_static_covariates",
+}
 
 
 @dataclass(eq=False, repr=False)

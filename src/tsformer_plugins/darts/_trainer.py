@@ -1,4 +1,4 @@
-"""Lightning's defaults, made quiet."""
+"""Lightning's trainer, made quiet and kept to the devices and number formats that work."""
 
 import logging
 import warnings
@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.accelerators import MPSAccelerator
 from pytorch_lightning.callbacks import ProgressBar
 
 # Lightning's advice on loaders and logging does not apply to windows gathered in memory.
@@ -14,13 +16,13 @@ IRRELEVANT = (
     ".*(many workers|LeafSpec|overridden `transfer_batch_to_device`|Total length of `list`"
     "|number of training batches|no `val_dataloader`|GPU available but not used)"
 )
+# Lightning would round the data too. The core's own `precision` narrows the network alone.
+BFLOAT16 = ("bf16", "bf16-mixed", "bf16-true")
 
 
 def with_defaults(params: dict[str, Any]) -> dict[str, Any]:
     """The user's `Trainer` parameters over ours, which write no files and print nothing."""
     defaults: dict[str, Any] = {
-        # Apple's GPUs, which Lightning would pick, lack the float64 that scaling needs.
-        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",
         "logger": False,
         "enable_checkpointing": False,
         "enable_model_summary": False,
@@ -28,7 +30,25 @@ def with_defaults(params: dict[str, Any]) -> dict[str, Any]:
     }
     if "strategy" not in params:
         defaults["devices"] = 1
-    return defaults | params
+    chosen = defaults | params
+    if chosen.get("accelerator", "auto") == "auto":  # Lightning would pick an Apple GPU
+        chosen["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    if chosen.get("precision") in BFLOAT16:
+        chosen["precision"] = "32-true"
+    return chosen
+
+
+def check_trainer(trainer: Trainer) -> None:
+    if isinstance(trainer.accelerator, MPSAccelerator):
+        raise ValueError(
+            "The trainer's accelerator is Apple's GPU (mps), which lacks the float64 that scaling "
+            'needs. Use accelerator="cpu".'
+        )
+    if trainer.precision in ("16-true", "bf16-true"):
+        raise ValueError(
+            f"The trainer's precision={trainer.precision!r} would round the series themselves. "
+            'Leave it out, and give the model precision="bfloat16".'
+        )
 
 
 def on_one_device(params: dict[str, Any]) -> dict[str, Any] | None:

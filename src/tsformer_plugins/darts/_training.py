@@ -3,14 +3,15 @@
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
-from darts.utils.data.torch_datasets.utils import ModuleStage
 from torch import Tensor
 
 from .._core.config.settings import Objective
 from .._core.data.windows import Example
 from .._core.model.modes import full_precision
 from .._core.model.scaling import standardise
+from .._core.model.whole import ForecastModel
 from .._core.networks.layers.randomness import draw_from
 from .._core.training.calibration import calibrate
 from .._core.training.optimizer import clip_gradients, make_optimizer, schedule
@@ -55,12 +56,14 @@ class RecipeHooks(Base):
                 ridge_loss=self.robust_loss if plan.fresh else None,
             )
             self.n_steps = self.recipe.budget
+            self.core.record.history = self.recipe.history  # for checkpoints along the way
         else:
-            if plan.fresh:
+            if plan.fresh and not plan.probing:
                 start_linear_path(self.core, self.robust_loss, windows, None)
             self.n_steps = self.trainer.estimated_stepping_batches
             if plan.settings.max_steps is not None:
-                self.n_steps = min(self.n_steps, self.global_step + plan.settings.max_steps)
+                last = self.global_step + plan.settings.max_steps
+                self.n_steps = min(self.n_steps, max(last, self.trainer.min_steps or 0))
             self.core.record.history = []
         if self.n_steps == 0:
             self.trainer.limit_train_batches = self.trainer.fit_loop.max_batches = 0
@@ -92,7 +95,11 @@ class RecipeHooks(Base):
         self.first_step = self.global_step
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        loss = self._step(batch, ModuleStage.TRAIN, self.train_criterion, self.train_metrics)
+        if self.plan.probing:  # the same dropout at each step, as the batch is the same
+            draw_from(self.core, torch.Generator(self.device).manual_seed(self.plan.seed))
+        loss = self._step(
+            self._example(batch), self.narrow, self.train_criterion, self.train_metrics
+        )
         self.losses.append(loss.detach())
         if self.plan.budgeted:
             self.recipe.step += 1
@@ -101,17 +108,23 @@ class RecipeHooks(Base):
         return loss
 
     def validation_step(self, batch: Any, batch_idx: int) -> Tensor:
+        example = self._example(batch)
         with full_precision(self.device):
-            return self._step(batch, ModuleStage.VALIDATE, self.val_criterion, self.val_metrics)
+            loss = self._step(example, None, self.val_criterion, self.val_metrics)
+        score = self._held_out_loss() if self.plan.holds_out else loss
+        self.log("val_loss", score, prog_bar=True, batch_size=len(example.target), sync_dist=True)
+        return loss
 
-    def _step(self, batch: Any, stage: ModuleStage, criterion: Any, metrics: Any) -> Tensor:
-        example = batch if isinstance(batch, Example) else self._example(batch)
-        training = stage == ModuleStage.TRAIN
-        forecast = self.core(example.batch, self.narrow if training else None)
+    def _held_out_loss(self) -> float:
+        """The recipe's latest score. Once it trains on the hold-out too, its best one."""
+        scores = [record["validation_loss"] for record in self.recipe.history]
+        return float(np.nanmin(scores)) if math.isnan(scores[-1]) else scores[-1]
+
+    def _step(
+        self, example: Example, precision: torch.dtype | None, criterion: Any, metrics: Any
+    ) -> Tensor:
+        forecast = self.core(example.batch, precision)
         loss = self.loss(forecast, example, criterion)
-        if not training:
-            size = len(example.target)
-            self.log("val_loss", loss, prog_bar=True, batch_size=size, sync_dist=True)
         if len(metrics):
             known = (example.weight > 0).all(1)
             output = self.as_output(forecast)
@@ -120,7 +133,9 @@ class RecipeHooks(Base):
         return loss
 
     def _example(self, batch: Any) -> Example:
-        """A batch of a user's own dataset, in which the window has to stand in for its series."""
+        """In a batch of a user's own dataset, the window has to stand in for its series."""
+        if isinstance(batch, Example):
+            return batch
         task = self.core.spec.task
         if task.clock is not None:
             raise ValueError(
@@ -142,7 +157,8 @@ class RecipeHooks(Base):
         self.progress.update()
         if not self.plan.budgeted:
             # Lightning's own limit, which its tuners set, comes first.
-            spent = self.global_step - self.first_step == self.plan.settings.max_steps
+            budget = self.plan.settings.max_steps
+            spent = budget is not None and self.global_step - self.first_step >= budget
             self.trainer.should_stop |= spent and self.trainer.max_steps == -1
             return
         self.recipe.update_average()
@@ -160,10 +176,6 @@ class RecipeHooks(Base):
         if self.plan.budgeted:
             latest = self.recipe.history[-1]
             self.log("train_loss", latest["training_loss"], prog_bar=True, sync_dist=True)
-            if self.plan.validation is None and self.recipe.best is not None:
-                scored = not math.isnan(latest["validation_loss"])
-                score = latest["validation_loss"] if scored else self.recipe.best.loss
-                self.log("val_loss", score, prog_bar=True, sync_dist=True)
         elif self.losses:
             record = {
                 "step": self.global_step,
@@ -174,14 +186,17 @@ class RecipeHooks(Base):
             self.progress.show(record)
 
     def on_train_end(self) -> None:
+        self.progress.close()
         if not self.plan.budgeted:
-            windows = self.plan.windows.to(self.device)
-            self.core.calibration = calibrate(
-                self.core, (self.plan.validation or windows).to(self.device)
-            )
-            self.core.record.period_effects = period_effects(self.core, windows)
+            self.measure(self.core)
         elif not self.recipe.done:  # a callback has stopped the fit
             self.recipe.finish()
+
+    def measure(self, core: ForecastModel) -> None:
+        """Calibrate weights that the recipe has not chosen."""
+        windows = self.plan.windows.to(core.device)
+        core.calibration = calibrate(core, (self.plan.validation or windows).to(core.device))
+        core.record.period_effects = period_effects(core, windows)
 
     def end_fit(self) -> None:
         """Drop the training data and the progress bar, however the fit has ended."""

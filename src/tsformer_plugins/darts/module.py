@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -72,7 +73,7 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int | None = None) -> Any:
         """Forecasts [sample, batch, step, component], with their schemas and first time stamps."""
         is_bare = not isinstance(batch, Query)
-        query = bare_query(self.core.spec.task, batch, self.pred_n) if is_bare else batch
+        query = bare_query(self.core, batch, self.pred_n) if is_bare else batch
         n_samples = self.pred_num_samples
         at_once = max(self.pred_batch_size // len(query.batch.past_target), 1)
         counts = [min(at_once, n_samples - done) for done in range(0, n_samples, at_once)]
@@ -122,6 +123,16 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
     def set_mc_dropout(self, active: bool) -> None:
         for module in self._get_mc_dropout_modules():
             module.train(bool(active))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """None for weight averaging to blend: it would corrupt indexes and bit patterns."""
+        return iter(())
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        # Weight averaging saves its own copy of the module, of which only the weights are current.
+        weights = dict(self.named_parameters())
+        checkpoint["state_dict"] |= {k: v for k, v in self.state_dict().items() if k not in weights}
 
     def get_extra_state(self) -> Tensor:
         return as_tensor(saving.describe(self.core))
