@@ -16,12 +16,17 @@ from tsformer_plugins.sktime import (
 
 FORECASTERS = [InformerForecaster, PyraformerForecaster, Time2VecLSTMForecaster]
 MODELS = [InformerModel, PyraformerModel, Time2VecLSTMModel]
-SMALL = {"d_model": 8, "max_steps": 10, "random_state": 0}
+SMALL = {"max_steps": 10, "random_state": 0}
+# The ridge regression alone: quick, and exact enough to show that data are read rightly.
+RIDGE = {"d_model": 8, "max_steps": 0}
 CONTEXT, HORIZON = 24, 6
 FH = list(range(1, HORIZON + 1))
 
 each_forecaster = pytest.mark.parametrize("forecaster", FORECASTERS)
 each_model = pytest.mark.parametrize("model", MODELS)
+# For what no network takes part in, such as reading tables.
+each_framework = pytest.mark.parametrize("estimator", [PyraformerForecaster, Time2VecLSTMModel])
+one_forecaster = pytest.mark.parametrize("forecaster", [Time2VecLSTMForecaster])
 each_estimator = pytest.mark.parametrize("estimator", FORECASTERS + MODELS)
 
 

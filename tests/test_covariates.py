@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import each_estimator, error, fit, predict, wave
+from tests.helpers import each_estimator, each_framework, error, fit, predict, wave
 
 N = 400
 
@@ -41,7 +41,7 @@ def test_a_leading_past_covariate_halves_the_error(estimator):
     assert informed < 0.35 * blind
 
 
-@each_estimator
+@each_framework
 def test_a_rare_event_is_forecast_although_the_context_has_none(estimator):
     event = pd.Series(np.arange(N + 30) % 67 == 1, wave(N + 30).index, name="event").astype(float)
     y = wave(N + 30) + 20 * event
@@ -52,7 +52,7 @@ def test_a_rare_event_is_forecast_although_the_context_has_none(estimator):
     assert error(result, y[N : N + 6]) < 0.5
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize("linear_path", [True, False])
 def test_the_network_learns_a_nonlinear_effect(estimator, linear_path):
     x = driver()
@@ -66,7 +66,7 @@ def test_the_network_learns_a_nonlinear_effect(estimator, linear_path):
     )
 
 
-@each_estimator
+@each_framework
 def test_future_values_of_a_past_covariate_change_nothing(estimator):
     y, x = wave(N), driver()
     changed = x.where(np.arange(N + 30) < N, 1e6)
@@ -76,7 +76,7 @@ def test_future_values_of_a_past_covariate_change_nothing(estimator):
     np.testing.assert_array_equal(first, second)
 
 
-@each_estimator
+@each_framework
 def test_covariates_are_scaled_from_the_training_data_alone(estimator):
     y, x = wave(N), driver()
     changed = x.where(np.arange(N + 30) < N + 6, 1e6)
@@ -86,7 +86,7 @@ def test_covariates_are_scaled_from_the_training_data_alone(estimator):
     np.testing.assert_array_equal(first, second)
 
 
-@each_estimator
+@each_framework
 def test_each_target_has_its_own_response(estimator):
     x = driver()
     y = pd.DataFrame({"up": wave(N + 30) + 2 * x, "down": wave(N + 30, seed=1) - 2 * x})

@@ -17,7 +17,7 @@ EXAMPLES = {
     "sktime_grid_search.py": 0.07,
     "sklearn_grid_search.py": 0.07,
     "darts_backtest.py": 0.35,
-    "global_panel.py": 0.18,
+    "global_panel.py": 0.16,
 }
 
 

@@ -59,6 +59,7 @@ def test_the_same_weights_give_the_same_forecast_in_both_frameworks(forecaster, 
     theirs = fit(model, y, future=x, linear_path=False, random_state=1)
 
     theirs.model.core.load_state_dict(ours._model.state_dict())
+    theirs.model.core.calibration = ours._model.calibration
 
     np.testing.assert_allclose(
         predict(theirs, 15, future=x[:165]), predict(ours, 15, future=x[:165]), rtol=0.02

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from tests.helpers import FORECASTERS, MODELS, each_estimator, fit, wave
+from tests.helpers import FORECASTERS, MODELS, each_estimator, each_framework, fit, wave
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +26,7 @@ def test_influence_points_at_the_lag_that_drives_the_series(estimator):
     assert influence["y"].sum() == pytest.approx(1)
 
 
-@each_estimator
+@each_framework
 def test_plots_show_the_tables_and_keep_names_as_text(estimator):
     y = pd.DataFrame({"$x^$ <b>": wave(), "_hidden": wave(seed=1)})
     fitted = fit(estimator, y, time_encoding="time2vec", max_steps=30)

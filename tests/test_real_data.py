@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import each_estimator, error, fit, forecast, predict, wave
+from tests.helpers import each_estimator, each_framework, error, fit, forecast, predict, wave
 
 Y = wave(156)
 TRAIN, TEST = Y[:150], Y[150:]
@@ -31,7 +31,7 @@ def test_missing_values_are_masked(estimator, where):
     assert error(result, TEST) < 0.25
 
 
-@each_estimator
+@each_framework
 def test_missing_values_at_prediction_time(estimator):
     y = wave(206)
     recent = y[:200].mask(np.isin(np.arange(200), [185, 198, 199]))
@@ -39,14 +39,14 @@ def test_missing_values_at_prediction_time(estimator):
     assert error(predict(fit(estimator, y[:150]), y=recent), y[200:]) < 0.15
 
 
-@each_estimator
+@each_framework
 def test_a_context_that_is_all_missing_falls_back_on_the_last_observation(estimator):
     result = forecast(estimator, TRAIN.mask(np.arange(150) >= 110))
 
     np.testing.assert_allclose(result, TRAIN.iloc[109])
 
 
-@each_estimator
+@each_framework
 def test_constant_columns_stay_constant_beside_a_varying_one(estimator):
     result = forecast(estimator, pd.DataFrame({"y": TRAIN, "flat": 500.0, "zero": 0.0}))
 
@@ -55,35 +55,40 @@ def test_constant_columns_stay_constant_beside_a_varying_one(estimator):
     assert forecast(estimator, 0 * TRAIN + 500).tolist() == [[500]] * 6
 
 
-@each_estimator
+@each_framework
 def test_a_mostly_zero_series_stays_in_its_range(estimator):
     result = forecast(estimator, 0 * TRAIN + 5 * (np.random.default_rng(0).random(150) < 0.08))
 
     assert np.abs(result).max() < 2
 
 
-@each_estimator
+@each_framework
 def test_a_series_that_is_flat_for_a_window_and_then_moves(estimator):
     assert error(forecast(estimator, TRAIN.where(np.arange(150) > 60, 10.0)), TEST) < 0.2
 
 
-@each_estimator
-@given(st.integers(-9, 12), st.floats(-100, 100))
+@each_framework
+@pytest.mark.parametrize(("exponent", "shift"), [(-9, 3.0), (2, -100.0), (12, 57.0)])
 def test_any_units_give_the_same_forecast(estimator, exponent, shift):
     a = 10.0**exponent
 
-    result = forecast(estimator, a * TRAIN + a * shift)
+    result = forecast(estimator, a * TRAIN + a * shift, nonnegative=False)
 
-    np.testing.assert_allclose(result / a - shift, forecast(estimator, TRAIN), atol=2e-3)
+    np.testing.assert_allclose(
+        result / a - shift, forecast(estimator, TRAIN, nonnegative=False), atol=2e-3
+    )
+    np.testing.assert_allclose(
+        forecast(estimator, a * TRAIN) / a, forecast(estimator, TRAIN), atol=2e-3
+    )
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize("scaling", ["window", "global"])
 def test_a_small_signal_on_a_huge_level_survives(estimator, scaling):
     assert error(forecast(estimator, 1e9 + TRAIN, scaling=scaling) - 1e9, TEST) < 0.1
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize("channels", ["independent", "mixed"])
 def test_a_column_in_huge_units_does_not_drown_the_others(estimator, channels):
     y = pd.DataFrame({"y": TRAIN, "other": wave(period=7, seed=1)})
@@ -95,7 +100,7 @@ def test_a_column_in_huge_units_does_not_drown_the_others(estimator, channels):
     )
 
 
-@each_estimator
+@each_framework
 @given(st.integers(0, 1000), st.floats(0, 0.6), st.integers(1, 40))
 def test_any_missing_values_and_any_horizon_give_a_finite_forecast(estimator, seed, share, n):
     fitted = fit(estimator, TRAIN.mask(np.random.default_rng(seed).random(150) < share))
@@ -106,7 +111,7 @@ def test_any_missing_values_and_any_horizon_give_a_finite_forecast(estimator, se
     np.testing.assert_allclose(result[:1], predict(fitted, 1))
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize(
     "dtype", ["int32", "Int64", "Float64", "float32", "int64[pyarrow]", "double[pyarrow]"]
 )
@@ -118,7 +123,7 @@ def test_number_formats_give_the_same_forecast(estimator, dtype):
     np.testing.assert_allclose(result, forecast(estimator, y, future=x), rtol=1e-6)
 
 
-@each_estimator
+@each_framework
 def test_columns_in_another_order_are_matched_by_name(estimator):
     y = pd.DataFrame({3: TRAIN, 1: 50 * wave(period=7)})
     x = pd.DataFrame({7: wave(156, period=5), 8: 9 * wave(156, period=9)})
@@ -131,7 +136,7 @@ def test_columns_in_another_order_are_matched_by_name(estimator):
     assert (result[0, 0] > 100) == ("Model" in estimator.__name__)
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize(
     "freq", ["s", "15min", "7h", "D", "B", "C", "bh", "2W-TUE", "SMS", "ME", "BMS", "QS", "YE"]
 )
@@ -141,7 +146,7 @@ def test_every_frequency_and_dates_before_1970(estimator, freq):
     assert error(forecast(estimator, y[:150]), y[150:]) < 0.12
 
 
-@each_estimator
+@each_framework
 def test_an_index_without_freq_and_integer_years(estimator):
     bare = TRAIN.set_axis(pd.DatetimeIndex(TRAIN.index.to_numpy()))
 

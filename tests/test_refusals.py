@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import FORECASTERS, MODELS, each_estimator, fit, predict, wave
+from tests.helpers import FORECASTERS, MODELS, each_framework, fit, predict, wave
 
 Y, X = wave(), wave(156, period=5).rename("price")
 
 
-@each_estimator
+@each_framework
 def test_infinite_values(estimator):
     broken = np.arange(156) == 140
     with pytest.raises(ValueError, match=r"'y'.*infinite.*NaN"):
@@ -26,20 +26,20 @@ def test_infinite_values(estimator):
         predict(fitted, future=X.mask(np.arange(156) == 153, np.inf))
 
 
-@each_estimator
+@each_framework
 def test_a_target_with_no_observation(estimator):
     with pytest.raises(ValueError, match=r"'empty'.*no observation"):
         fit(estimator, pd.DataFrame({"y": Y, "empty": np.nan}))
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize("freq", ["D", "30min", "2h"])
 def test_another_frequency(estimator, freq):
     with pytest.raises(ValueError, match=r"fitted on a frequency.*Resample"):
         predict(fit(estimator, Y), y=wave(freq=freq, start="2022-01-01"))
 
 
-@each_estimator
+@each_framework
 def test_a_missing_or_extra_column(estimator):
     y = pd.DataFrame({"a": Y, "b": Y})
     fitted = fit(estimator, y)
@@ -48,7 +48,7 @@ def test_a_missing_or_extra_column(estimator):
             predict(fitted, y=other)
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize(
     "params",
     [
@@ -83,7 +83,7 @@ def test_parameters_that_contradict_each_other(estimators, number, params, messa
         fit(estimators[number], Y, **params)
 
 
-@each_estimator
+@each_framework
 @pytest.mark.parametrize("validation_fraction", [0, 0.1])
 def test_a_diverging_fit_raises(estimator, validation_fraction):
     rate = {"optimizer_kwargs": {"lr": 1e6}} if estimator in MODELS else {"learning_rate": 1e6}

@@ -15,6 +15,7 @@ from tests.helpers import (
     FORECASTERS,
     MODELS,
     each_estimator,
+    each_framework,
     each_model,
     fit,
     predict,
@@ -84,7 +85,7 @@ def test_the_current_format_has_saved_models():
     assert f"format-{saving.FORMAT}" in [folder.name for folder in RELEASED]
 
 
-@each_estimator
+@each_framework
 def test_what_is_stored_names_no_private_module(estimator, tmp_path):
     fitted = fit(estimator, wave())
     save(fitted, tmp_path)
@@ -100,7 +101,7 @@ def test_what_is_stored_names_no_private_module(estimator, tmp_path):
         assert b"tsformer_plugins." + private not in stored
 
 
-@each_estimator
+@each_framework
 def test_a_newer_format_is_refused(estimator, tmp_path, monkeypatch):
     with monkeypatch.context() as future:
         future.setattr(saving, "FORMAT", 99)
@@ -110,7 +111,7 @@ def test_a_newer_format_is_refused(estimator, tmp_path, monkeypatch):
         load(estimator, tmp_path)
 
 
-@each_estimator
+@each_framework
 def test_a_truncated_file_is_refused(estimator, tmp_path):
     save(fit(estimator, wave()), tmp_path)
     for path in tmp_path.iterdir():

@@ -9,7 +9,7 @@ from sklearn.model_selection import (
     validation_curve,
 )
 
-from tests.helpers import each_forecaster, error, small, wave
+from tests.helpers import RIDGE, each_forecaster, error, small, wave
 from tsformer_plugins.sklearn import ForecasterRegressor
 from tsformer_plugins.sktime import PyraformerForecaster
 
@@ -54,14 +54,14 @@ def test_an_array_has_no_time_index():
 
 
 def test_training_scores_are_one_step_ahead():
-    regressor = ForecasterRegressor(small(PyraformerForecaster, max_steps=0))
+    regressor = ForecasterRegressor(small(PyraformerForecaster, **RIDGE))
     name, cv = "forecaster__context_length", TimeSeriesSplit(2, test_size=12)
 
     training, held_out = validation_curve(
         regressor, X, Y, param_name=name, param_range=[1, 24], cv=cv, error_score="raise"
     )
 
-    residuals = small(PyraformerForecaster, max_steps=0).fit(Y[:188]).predict_residuals(Y[:188])
+    residuals = small(PyraformerForecaster, **RIDGE).fit(Y[:188]).predict_residuals(Y[:188])
     assert training[1, 1] == pytest.approx(1 - (residuals**2).mean() / Y[:188].var(ddof=0))
     assert training[1].min() > 0.9
     assert held_out[1].min() > held_out[0].max()

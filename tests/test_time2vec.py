@@ -6,6 +6,7 @@ import pytest
 from sktime.forecasting.base import ForecastingHorizon
 
 from tests.helpers import each_estimator, error, fit, predict, wave
+from tsformer_plugins._core.training import start
 from tsformer_plugins.darts import Time2VecLSTMModel
 from tsformer_plugins.sktime import InformerForecaster, Time2VecLSTMForecaster
 
@@ -23,16 +24,40 @@ def classify_multiples_of_seven(unit, **params):
 
 @pytest.mark.parametrize("cell", ["lstm", "tlstm1", "tlstm3"])
 def test_it_learns_the_week_and_classifies_later_days(cell):
-    forecaster, _, accuracy = classify_multiples_of_seven(1, cell=cell)
+    """The frequencies start at the spectrum's peaks, so training has to show in their effect."""
+    (forecaster, _, accuracy), (untrained, _, guessing) = (
+        classify_multiples_of_seven(1, cell=cell, max_steps=steps) for steps in (200, 0)
+    )
 
-    frequencies = 2 * np.pi / forecaster.learned_periods()["period"]
+    def effect_of_the_week(fitted):
+        periods = fitted.learned_periods()
+        return periods["effect"][
+            (2 * np.pi / periods["period"] - 2 * np.pi / 7).abs() < 0.002
+        ].max()
 
-    assert accuracy == 1
-    assert (frequencies - 2 * np.pi / 7).abs().min() < 0.002
+    assert (accuracy, guessing < 0.9) == (1, True)
+    assert effect_of_the_week(forecaster) > 3 * effect_of_the_week(untrained)
+
+
+def test_gradient_descent_corrects_a_frequency_that_starts_wrong(monkeypatch):
+    monkeypatch.setattr(start, "spectral_peaks", lambda *_: np.array([1 / 7.03]))
+
+    errors = [
+        abs(forecaster.learned_periods()["period"].item() - 7)
+        for forecaster, _, _ in (
+            classify_multiples_of_seven(1, n_frequencies=1, learning_rate=0.1, max_steps=steps)
+            for steps in (0, 300)
+        )
+    ]
+
+    assert errors[0] == pytest.approx(0.03, abs=1e-4)
+    assert errors[1] < 0.015
 
 
 def test_with_time_doubled_it_learns_period_14_and_the_same_forecast():
-    (_, single, _), (forecaster, doubled, _) = map(classify_multiples_of_seven, (1, 2))
+    (_, single, _), (forecaster, doubled, _) = (
+        classify_multiples_of_seven(unit, max_steps=100) for unit in (1, 2)
+    )
 
     assert (forecaster.learned_periods()["duration"] - 14).abs().min() < 0.03
     np.testing.assert_allclose(doubled, single)

@@ -45,6 +45,10 @@ def model_for(network, **arguments):
     return ForecastModel(spec_for(network, **arguments)).double().eval()
 
 
+def point(model, batch):
+    return model.distribution(model(batch)).point
+
+
 def noise(*shape, seed=0):
     return torch.randn(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
 

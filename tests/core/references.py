@@ -56,12 +56,12 @@ def dense_pyraformer(network, settings, tokens):
     for attention, feed_forward in zip(network.encoder[::2], network.encoder[1::2], strict=True):
         x = feed_forward(attention.merge(x, attend(attention, x, x, mask)))
     if settings.decoder == "linear":
-        return network.readout(x[:, last].flatten(1)[:, None], tokens.steps)
+        return x[:, last].flatten(1)[:, None]
     y = network.future_embedding(tokens.values[:, future], tokens.conditions[:, future])
     for depth, attention in enumerate(network.attentions):
         memory = torch.cat([x, y], 1) if depth else x
         y = network.feed_forwards[depth](attention.merge(y, attend(attention, y, memory)))
-    return network.readout(y, tokens.steps)
+    return y
 
 
 def time_gated_lstm(layer, x, time):

@@ -32,7 +32,8 @@ def fitted():
 def test_a_dataset_forecasts_like_predict(fitted, kind, n):
     [found] = fitted.predict_from_dataset(n, kind(Y, PAST, FUTURE, n=n, **LENGTHS))
 
-    assert found == fitted.predict(n)
+    # A custom sample is all that is known of its series.
+    assert found == fitted.predict(n, Y[-24:] if kind is Custom else Y, PAST, FUTURE)
 
 
 @pytest.mark.parametrize("kind", [SequentialTorchInferenceDataset, Custom])
@@ -102,7 +103,7 @@ def test_shap_values_add_up_to_the_forecast(likelihood):
 
 
 def test_a_window_without_a_schema_follows_the_training_data(fitted):
-    expected = fitted.predict(6).values()
+    expected = fitted.predict(6, Y[-24:], PAST, FUTURE).values()
     batch = _batch_collate_fn_predict([Custom(Y, PAST, FUTURE, n=6, **LENGTHS)[0]])
 
     found, _, _ = fitted.model.eval().predict_step(

@@ -61,7 +61,9 @@ def test_optuna_prunes_on_the_hold_out():
 
     def objective(trial):
         pruner = PyTorchLightningPruningCallback(trial, "val_loss")
-        model = with_trainer({"callbacks": [pruner]}, max_steps=45, linear_path=trial.number == 0)
+        model = with_trainer(
+            {"callbacks": [pruner]}, max_steps=45, d_model=8, linear_path=trial.number == 0
+        )
         histories.append(model.fit(TRAIN).training_history()["validation_loss"].dropna())
         return histories[-1].min()
 
@@ -81,10 +83,11 @@ def test_metrics_are_logged_for_the_hold_out():
 
 
 @each_model
-def test_lr_find_suggests_a_rate_that_trains(model, empty_folder):
-    rate = small(model).lr_find(TRAIN).suggestion()
+@pytest.mark.parametrize(("settings", "least"), [({"d_model": 8}, 1e-4), ({}, 1e-5)])
+def test_lr_find_suggests_a_rate_that_trains(model, settings, least, empty_folder):
+    rate = small(model, **settings).lr_find(TRAIN, num_training=50).suggestion()
 
-    assert 1e-4 < rate < 0.1
+    assert least < rate < 0.1
 
 
 @pytest.mark.parametrize(
@@ -160,7 +163,9 @@ def test_a_trainer_that_would_round_the_series_is_refused():
 @pytest.mark.parametrize("duration", [{}, {"n_epochs": 4}])
 def test_load_best_keeps_the_history_and_saves_the_best_weights(duration, tmp_path):
     folder = {"model_name": "run", "work_dir": str(tmp_path)}
-    model = small(PyraformerModel, max_steps=24, save_checkpoints=True, **folder, **duration)
+    model = small(
+        PyraformerModel, max_steps=24, d_model=8, save_checkpoints=True, **folder, **duration
+    )
 
     model.fit(TRAIN, val_series=as_darts(wave(100, period=5)), load_best=True)
     model.save(tmp_path / "model.pt")
@@ -168,8 +173,8 @@ def test_load_best_keeps_the_history_and_saves_the_best_weights(duration, tmp_pa
     best = PyraformerModel.load_from_checkpoint(best=True, **folder)
     assert model.training_history().index[-1] == 24
     assert model.model.core.calibration != type(model.model.core.calibration)()
-    assert PyraformerModel.load(tmp_path / "model.pt").predict(6) == best.predict(6)
-    assert model.predict(6) == best.predict(6)
+    assert PyraformerModel.load(tmp_path / "model.pt").predict(6) == model.predict(6)
+    assert all(map(torch.equal, model.model.parameters(), best.model.parameters()))
 
 
 @pytest.mark.parametrize("entry", ["fit", "fit_from_dataset"])

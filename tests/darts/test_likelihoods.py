@@ -66,6 +66,8 @@ def test_each_likelihood_recovers_its_distribution_despite_gaps(name, draws):
     assert np.quantile(samples, [0.2, 0.5, 0.8]) == pytest.approx(
         expected, abs=0.25 * np.ptp(expected)
     )
+    if name != "Cauchy":  # which has no mean
+        assert np.mean(samples) == pytest.approx(draws.mean(), abs=0.12 * draws.std())
 
 
 def test_dirichlet_samples_are_shares():

@@ -92,8 +92,8 @@ def test_losses_and_metrics_are_in_the_users_units():
     assert logged["val_MeanAbsoluteError"] == pytest.approx(float(logged["val_loss"]), rel=1e-4)
 
 
-def test_no_steps_leave_the_ridge_regression():
-    fitted = small(PyraformerModel, max_steps=0).fit(TRAIN)
+def test_no_steps_from_scratch_leave_the_ridge_regression():
+    fitted = small(PyraformerModel, max_steps=0, pretrained=False).fit(TRAIN)
 
     assert fitted.trainer.global_step == 0
     assert error(fitted.predict(6), TEST) < 0.1

@@ -18,9 +18,9 @@ def main():
     for estimator in FORECASTERS + MODELS:
         name = estimator.__name__
         own = {"work_dir": ".", "model_name": name} if estimator in MODELS else {}
-        fitted = fit(
-            estimator, y, x.rename("p"), x.rename("f"), d_model=4, n_layers=1, max_steps=30, **own
-        )
+        # Pretrained weights are large, so one model stands for them.
+        size = {} if name == "Time2VecLSTMForecaster" else {"d_model": 4, "n_layers": 1}
+        fitted = fit(estimator, y, x.rename("p"), x.rename("f"), max_steps=30, **size, **own)
         fitted.save(folder / (f"{name}.pt" if estimator in MODELS else name))
         forecasts[name] = {"point": predict(fitted).ravel().tolist()}
         if estimator in FORECASTERS:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import FH, error, panel, small, wave
-from tsformer_plugins._core import migration, saving
+from tests.helpers import FH, RIDGE, error, panel, small, wave
+from tsformer_plugins._core import saving
+from tsformer_plugins._core.format1 import migration
 from tsformer_plugins.sktime import PyraformerForecaster
 
 Y = wave(156)
@@ -15,7 +16,7 @@ NUMBERS = np.random.default_rng(0).integers(0, 100, 156)
 
 
 def untrained(**params):
-    return small(PyraformerForecaster, max_steps=0, **params)
+    return small(PyraformerForecaster, **RIDGE | params)
 
 
 def frame(**columns):

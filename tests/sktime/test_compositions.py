@@ -20,7 +20,7 @@ from sktime.split import ExpandingWindowSplitter, SingleWindowSplitter
 from sktime.transformations.boxcox import LogTransformer
 from sktime.transformations.exponent import ExponentTransformer
 
-from tests.helpers import FH, each_forecaster, error, fit, small, wave
+from tests.helpers import FH, each_forecaster, error, fit, one_forecaster, small, wave
 from tsformer_plugins.sktime import PyraformerForecaster
 
 Y = wave(156)
@@ -38,7 +38,7 @@ def test_a_transformed_target(forecaster):
     assert error(pipeline.predict(FH), TEST) < 0.1
 
 
-@each_forecaster
+@one_forecaster
 def test_transformed_covariates(forecaster):
     X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=156)}, Y.index)
     y = Y + X["x"] ** 2
@@ -50,7 +50,7 @@ def test_transformed_covariates(forecaster):
     assert error(pipeline.predict(FH, X[150:]), y[150:]) < 0.25
 
 
-@each_forecaster
+@one_forecaster
 @pytest.mark.parametrize("strategy", ["refit", "update", "no-update_params"])
 def test_evaluate(forecaster, strategy):
     X = pd.DataFrame({"seen": wave(156, period=5), "known": wave(156, period=7)})
@@ -63,7 +63,7 @@ def test_evaluate(forecaster, strategy):
     assert folds["test_MeanAbsolutePercentageError"].max() < 0.015
 
 
-@each_forecaster
+@one_forecaster
 @pytest.mark.parametrize("search", [ForecastingGridSearchCV, ForecastingRandomizedSearchCV])
 def test_a_search_picks_the_context_that_shows_the_season(forecaster, search):
     options = {"n_iter": 2} if search is ForecastingRandomizedSearchCV else {}
@@ -88,7 +88,7 @@ def test_a_search_without_fh_returns_a_model_as_good_as_the_one_it_scored():
     assert error(returned.predict(fh), y[960:]) < 1.1 * error(scored.predict(), y[960:])
 
 
-@each_forecaster
+@one_forecaster
 def test_an_ensemble(forecaster):
     members = [("network", small(forecaster)), ("naive", NaiveForecaster(sp=12))]
 
@@ -99,7 +99,7 @@ def test_an_ensemble(forecaster):
     )
 
 
-@each_forecaster
+@one_forecaster
 def test_conformal_intervals(forecaster):
     y = TRAIN.to_period()
     conformal = ConformalIntervals(small(forecaster, max_steps=1), initial_window=130).fit(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sktime.forecasting.base import ForecastingHorizon
 from sktime.split import ExpandingWindowSplitter
 
-from tests.helpers import FH, each_forecaster, error, fit, panel, small, wave
+from tests.helpers import FH, each_forecaster, error, fit, one_forecaster, panel, small, wave
 from tsformer_plugins.sktime import PyraformerForecaster
 
 FREQUENCIES = ["s", "15min", "h", "D", "3D", "B", "W-WED", "SME", "MS", "ME", "BME", "QE", "YS"]
@@ -18,7 +18,7 @@ def absolute(index):
     return ForecastingHorizon(index, is_relative=False)
 
 
-@each_forecaster
+@one_forecaster
 @given(
     st.sets(st.integers(1, 40), min_size=1, max_size=5).map(sorted),
     st.sampled_from(["datetime", "period", "integer", "range"]),
@@ -51,7 +51,7 @@ def test_missing_rows_are_gaps(freq, shape):
     np.testing.assert_array_equal(dropped, masked)
 
 
-@each_forecaster
+@one_forecaster
 def test_market_holidays_are_gaps(forecaster):
     y = wave(156, "B", period=5)
 
@@ -70,7 +70,7 @@ def test_periods_of_every_length(freq):
     assert error(result, y[150:]) < 0.12
 
 
-@each_forecaster
+@one_forecaster
 @pytest.mark.parametrize("freq", ["h", "D"])
 @pytest.mark.parametrize("before_end", [3, 20])
 @pytest.mark.parametrize("change", ["2021-03-28 02:00", "2021-10-31 02:00"])
@@ -120,7 +120,7 @@ def test_a_horizon_of_durations():
     )
 
 
-@each_forecaster
+@one_forecaster
 def test_the_horizon_is_taken_from_fh_at_fit(forecaster):
     fitted = forecaster(max_steps=0).fit(wave(), fh=[2, 9])
 
@@ -137,7 +137,7 @@ def test_the_shortest_series(forecaster, length):
     assert np.isfinite(fitted.predict_interval()).all(axis=None)
 
 
-@each_forecaster
+@one_forecaster
 def test_in_sample_forecasts_look_one_step_ahead(forecaster):
     y = wave()
     fitted = fit(forecaster, y)

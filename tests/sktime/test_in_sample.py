@@ -9,14 +9,14 @@ from sktime.forecasting.reconcile import ReconcilerForecaster
 from sktime.forecasting.residual_booster import ResidualBoostingForecaster
 from sktime.transformations.detrend import Detrender
 
-from tests.helpers import FH, error, panel, small, wave
+from tests.helpers import FH, RIDGE, error, panel, small, wave
 from tsformer_plugins.sktime import PyraformerForecaster
 
 LONG = wave(1306).to_period()
 
 
 def untrained(**params):
-    return small(PyraformerForecaster, max_steps=0, **params)
+    return small(PyraformerForecaster, **RIDGE | params)
 
 
 def absolute(index):

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import FH, each_forecaster, fit, panel, small, wave
+from tests.helpers import FH, each_forecaster, fit, one_forecaster, panel, small, wave
 
 
 @each_forecaster
-@pytest.mark.parametrize("loss", ["huber", "gaussian"])
+@pytest.mark.parametrize("loss", [None, "gaussian"])
 def test_intervals_cover_random_walks_within_and_beyond_the_horizon(forecaster, loss):
     rng = np.random.default_rng(0)
     walks = rng.normal(size=(300, 124)).cumsum(1) * rng.lognormal(0, 3, (300, 1))
@@ -18,12 +18,12 @@ def test_intervals_cover_random_walks_within_and_beyond_the_horizon(forecaster, 
     )
 
     inside = (lower < walks[:, 100:]) & (walks[:, 100:] < upper)
-    assert inside[:, :6].mean() == pytest.approx(0.8, abs=0.07)
+    assert inside[:, :6].mean() == pytest.approx(0.8, abs=0.05)
     assert inside[:, 6:].mean() == pytest.approx(0.8, abs=0.08)
     assert (np.diff((upper - lower)[:, 5:]) > 0).all()
 
 
-@each_forecaster
+@one_forecaster
 def test_all_views_of_the_distribution_agree(forecaster):
     fitted = fit(forecaster, pd.DataFrame({"a": wave(), "b": 100 * wave(seed=1)}))
     levels = [0.001, 0.05, 0.3, 0.5, 0.512, 0.95, 0.999]
@@ -31,7 +31,12 @@ def test_all_views_of_the_distribution_agree(forecaster):
     quantiles, distribution = fitted.predict_quantiles(FH, alpha=levels), fitted.predict_proba(FH)
 
     assert (np.diff(quantiles["b"]) > 0).all()
-    np.testing.assert_allclose(quantiles.xs(0.5, axis=1, level=1), fitted.predict(FH))
+    np.testing.assert_allclose(distribution.mean(), fitted.predict(FH))
+    np.testing.assert_allclose(distribution.cdf(quantiles.xs(0.3, axis=1, level=1)), 0.3)
+    assert distribution.iat[2, 1].ppf(0.95) == pytest.approx(quantiles["b", 0.95].iloc[2])
+    np.testing.assert_allclose(
+        distribution.iloc[[4, 1], [1]].var(), distribution.var().iloc[[4, 1], [1]]
+    )
     np.testing.assert_allclose(fitted.predict_interval(FH)["a"], quantiles["a"][[0.05, 0.95]])
     np.testing.assert_allclose(distribution.quantile(levels), quantiles)
     np.testing.assert_allclose(distribution.var(), fitted.predict_var(FH))

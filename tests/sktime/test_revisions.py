@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sktime.base import load
 from sktime.split import ExpandingWindowSplitter
 
-from tests.helpers import FH, panel, small, wave
+from tests.helpers import FH, RIDGE, panel, small, wave
 from tsformer_plugins._core.tables.rows import Rows
 from tsformer_plugins._core.training import fitting
 from tsformer_plugins.sktime import PyraformerForecaster, _saving
@@ -17,7 +17,7 @@ Y, X = wave(), pd.DataFrame({"seen": wave(156, period=5), "known": wave(156, per
 
 
 def untrained(**params):
-    return small(PyraformerForecaster, max_steps=0, **params)
+    return small(PyraformerForecaster, **RIDGE | params)
 
 
 def hold_the_same(fitted, y, X=None):

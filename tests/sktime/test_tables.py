@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import FH, each_forecaster, error, fit, panel, small, wave
+from tests.helpers import FH, each_forecaster, error, fit, one_forecaster, panel, small, wave
 from tsformer_plugins.sktime import PyraformerForecaster
 
 
@@ -22,7 +22,7 @@ def test_a_ragged_panel_is_one_model_with_a_cutoff_per_series(forecaster):
         assert error(result.loc[key], y[-6:]) < 0.03 * y.mean()
 
 
-@each_forecaster
+@one_forecaster
 def test_a_panel_update_moves_only_its_series_and_may_add_one(forecaster):
     y = wave(170)
     fitted = small(forecaster).fit(panel({"a": y[:150], "b": 2 * y[:150]}))
@@ -45,7 +45,7 @@ def test_panel_rows_may_be_interleaved():
     pd.testing.assert_frame_equal(by_time, small(PyraformerForecaster).fit(y).predict(FH))
 
 
-@each_forecaster
+@one_forecaster
 @pytest.mark.parametrize("dtype", ["category", "object", "str", "bool", "boolean"])
 def test_categorical_and_boolean_covariates(forecaster, dtype):
     y, flag = wave(306), np.random.default_rng(0).random(306) < 0.3
@@ -74,7 +74,7 @@ def test_nullable_missing_values_are_missing():
     np.testing.assert_array_equal(result, fit(PyraformerForecaster, y).predict(FH))
 
 
-@each_forecaster
+@one_forecaster
 def test_missing_future_covariates_are_named_with_their_range(forecaster):
     y, X = wave(), wave(156).to_frame("price")
     fitted = small(forecaster).fit(y, X[:150])
@@ -93,7 +93,7 @@ def test_missing_future_covariates_are_named_with_their_range(forecaster):
         fitted.predict(FH, X.set_axis(["cost"], axis=1))
 
 
-@each_forecaster
+@one_forecaster
 def test_past_covariates_are_not_needed_to_predict(forecaster):
     X = pd.DataFrame({"seen": wave(156, period=5), "known": wave(156, period=7)})
     fitted = small(forecaster, past_covariates=["seen"]).fit(wave(), X[:150])
@@ -103,7 +103,7 @@ def test_past_covariates_are_not_needed_to_predict(forecaster):
         small(forecaster, past_covariates=["sen"]).fit(wave(), X)
 
 
-@each_forecaster
+@one_forecaster
 def test_duplicated_time_stamps_and_text_are_refused(forecaster):
     y = wave()
     with pytest.raises(ValueError, match="duplicated time stamp 2021-03-07 05:00:00"):

@@ -9,7 +9,7 @@ from pandas import offsets
 from sktime.forecasting.base import ForecastingHorizon
 from sktime.split import ExpandingWindowSplitter
 
-from tests.helpers import FH, error, fit, panel, predict, wave
+from tests.helpers import FH, RIDGE, error, fit, panel, predict, wave
 from tsformer_plugins.darts import PyraformerModel
 from tsformer_plugins.sktime import PyraformerForecaster
 
@@ -37,7 +37,7 @@ OFFSETS = [
 
 
 def fitted_on(y, X=None):
-    return fit(PyraformerForecaster, y, future=X, max_steps=0)
+    return fit(PyraformerForecaster, y, future=X, **RIDGE)
 
 
 def on(index):
@@ -57,7 +57,7 @@ def opening_hours(freq, first, last, days=range(5), weeks=5, **options):
 def test_any_offset_in_both_frameworks(offset):
     y = wave(156, offset)
 
-    ours, theirs = fitted_on(y[:150]), fit(PyraformerModel, y[:150], max_steps=0)
+    ours, theirs = fitted_on(y[:150]), fit(PyraformerModel, y[:150], **RIDGE)
 
     assert ours.predict(FH).index.equals(y.index[150:])
     assert ours.predict([-9, 0]).index.equals(y.index[[140, 149]])

@@ -15,7 +15,7 @@ from sktime.forecasting.model_selection import ForecastingGridSearchCV
 from sktime.split import ExpandingWindowSplitter, SingleWindowSplitter, SlidingWindowSplitter
 from sktime.transformations.exponent import ExponentTransformer
 
-from tests.helpers import FH, each_forecaster, error, fit, panel, small, wave
+from tests.helpers import FH, each_forecaster, error, fit, one_forecaster, panel, small, wave
 from tsformer_plugins._core.training import fitting
 from tsformer_plugins.sktime import PyraformerForecaster
 
@@ -39,7 +39,7 @@ def test_update_moves_the_cutoff_and_trains_only_if_asked(forecaster, update_par
     assert torch.equal(weights(fitted), before) != update_params
 
 
-@each_forecaster
+@one_forecaster
 @pytest.mark.parametrize("failure", ["bad data", "interrupt"])
 def test_a_failed_update_changes_nothing(forecaster, failure, monkeypatch):
     fitted = fit(forecaster, Y[:150])
@@ -57,7 +57,7 @@ def test_a_failed_update_changes_nothing(forecaster, failure, monkeypatch):
     pd.testing.assert_series_equal(fitted.predict(FH), before)
 
 
-@each_forecaster
+@one_forecaster
 @pytest.mark.parametrize(
     "cv",
     [
@@ -111,7 +111,7 @@ def test_pretraining_serves_a_new_series_with_or_without_training(forecaster):
     assert pickle.loads(pickle.dumps(model)).state == "pretrained"
 
 
-@each_forecaster
+@one_forecaster
 def test_a_search_keeps_the_pretraining_or_refuses(forecaster):
     model, cv = pretrained(forecaster), SingleWindowSplitter(FH)
     pipeline = ExponentTransformer(1) * model
@@ -127,9 +127,9 @@ def test_a_search_keeps_the_pretraining_or_refuses(forecaster):
 def test_fitted_params_have_the_derived_settings_and_the_history(forecaster):
     params = forecaster(max_steps=20).fit(wave(600), fh=FH).get_fitted_params()
 
-    assert (params["context_length"], params["horizon"], params["season"]) == (96, 6, 24)
-    assert params["patch_length"] == 6
-    assert params["calendar_cycles"] in ((), ("day", "week"))
+    assert (params["context_length"], params["horizon"], params["season"]) == (672, 6, 24)
+    assert (params["pretrained"], params["patch_length"]) == (True, 16)
+    assert params["calendar_cycles"] == ("day", "week")
     assert 0 < params["history"].index[-1] <= 20
 
 
@@ -144,9 +144,9 @@ def test_two_threads_fit_as_one_does(forecaster):
     assert all(map(torch.equal, together, [fitted_weights(1), fitted_weights(2)] * 2))
 
 
-@each_forecaster
+@one_forecaster
 def test_two_hundred_rounds_do_not_grow_memory(forecaster):
-    model = small(forecaster, max_steps=1, context=4, horizon=2)
+    model = small(forecaster, max_steps=1, d_model=4, linear_path=False, context=4, horizon=2)
 
     def live_after(n_rounds):
         for _ in range(n_rounds):

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from .config.spec import Spec
 from .data.panel import Batch, Panel
+from .model.distribution import Distribution
 from .model.modes import full_precision
-from .model.whole import Forecast, ForecastModel
+from .model.whole import Model
 
 Steps = TypeVar("Steps", int, np.ndarray)
 
@@ -21,6 +22,7 @@ BATCH_VALUES = {"cpu": 2**20, "cuda": 2**25}
 
 def windows_per_batch(spec: Spec, n_targets: int, device: torch.device) -> int:
     per_sequence = (spec.past_tokens + spec.future_tokens) * (spec.d_model + spec.token_features)
+    per_sequence += spec.task.horizon * spec.readout_width * spec.targets_per_sequence
     budget = BATCH_VALUES.get(device.type, BATCH_VALUES["cpu"])
     return max(budget // (per_sequence * (1 if spec.mixed else n_targets)), 1)
 
@@ -43,19 +45,19 @@ def pass_starts(n_steps: int, horizon: int, stride: int) -> list[int]:
 
 
 def roll_out(
-    model: ForecastModel,
+    model: Model,
     batch: Batch,
     n_steps: int,
-    draw: Callable[[Forecast], Tensor] = lambda forecast: forecast.point,
     stride: int | None = None,
     later_covariates: Tensor | None = None,
-) -> tuple[Forecast, Tensor]:
-    """The first pass's forecast, and paths [batch, target, n_steps], which are NaN where nothing
-    was ever observed. `batch` reaches whole horizons ahead.
+    draw: Callable[[Batch], Tensor] | None = None,
+) -> Distribution:
+    """The forecast [batch, target, n_steps], from a `batch` that reaches whole horizons ahead.
+    After a context that is all missing, the point is the last observation, or NaN if there is none.
 
-    Each pass `draw`s values [batch, target, horizon], of which the next reads `stride` as context.
-    Past covariates are masked after the origin, unless given as `later_covariates`
-    [batch, past, step].
+    Each pass gives points [batch, target, horizon], or else what `draw` makes of its window, and
+    the next reads `stride` of them as context. Past covariates are masked after the origin, unless
+    given as `later_covariates` [batch, past, step].
     """
     task, known, stamps = model.spec.task, batch.future_covariates, batch.future_stamps
     starts = pass_starts(n_steps, task.horizon, stride or task.horizon)
@@ -72,10 +74,11 @@ def roll_out(
             future_covariates=known[..., ahead], future_stamps=stamps[..., ahead]
         )
         with full_precision(model.device):
-            forecast = model(window)
+            distribution = model.distribution(model(window))
+            point = distribution.point if draw is None else draw(window)
         if start == 0:
-            first = forecast
-        pieces.append(draw(forecast)[..., : stop - start])
+            first = distribution
+        pieces.append(point[..., : stop - start])
         if stop < n_steps:
             covariates = torch.cat([later_covariates[..., kept], known[..., kept]], 1)
             window = window._replace(
@@ -83,7 +86,30 @@ def roll_out(
                 past_covariates=slid(window.past_covariates, covariates),
                 past_stamps=slid(window.past_stamps, stamps[..., kept]),
             )
-    return first, torch.cat(pieces, 2).masked_fill(batch.statistic("last").isnan(), torch.nan)
+    points = torch.cat(pieces, 2)
+    points = batch.statistic("last").where(batch.past_target.isnan().all(2, keepdim=True), points)
+    return around(points, first, model)
+
+
+def around(points: Tensor, first: Distribution, model: Model) -> Distribution:
+    """The distribution of `points` [batch, target, step], given that of the `first` pass.
+
+    Later passes read forecasts, which are smoother than data, and so their own spread is too small.
+    Instead, each later step takes that of the first pass's last step at its phase, made wider.
+    """
+    (_, n_targets, n_steps), horizon = points.shape, first.point.shape[2]
+    if n_steps <= horizon:
+        kept = first.select((slice(None), slice(None), slice(n_steps)))
+        knots = (kept.knots + (points - kept.point)[..., None]).maximum(kept.floor[..., None])
+        return kept._replace(point=points, knots=knots)
+    period = model.spread_period if model.spread_period <= horizon else 1
+    steps = np.arange(1, n_steps + 1)
+    like = np.minimum(steps, horizon - (horizon - steps) % period)
+    widening = (steps / like) ** model.calibration.growth_for(n_targets)
+    alike = first.select((slice(None), slice(None), torch.from_numpy(like - 1)))
+    offsets = (alike.knots - alike.point[..., None]) * points.new_tensor(widening)[..., None]
+    knots = (points[..., None] + offsets).maximum(alike.floor[..., None])
+    return alike._replace(point=points, knots=knots)
 
 
 def whole_horizons(n_steps: Steps, horizon: int) -> Steps:
@@ -92,10 +118,9 @@ def whole_horizons(n_steps: Steps, horizon: int) -> Steps:
 
 @torch.inference_mode()
 def forecast_batches(
-    model: ForecastModel, panel: Panel, origins: Tensor, n_steps: int
-) -> Iterator[tuple[Batch, Forecast, Tensor]]:
-    """For each batch of `origins`: its input, its first horizon's forecast, and the point
-    forecasts [batch, target, n_steps]."""
+    model: Model, panel: Panel, origins: Tensor, n_steps: int
+) -> Iterator[Distribution]:
+    """The forecasts [batch, target, n_steps] from `origins`, a batch at a time."""
     task = model.spec.task
     series = torch.from_numpy(panel.layout.series)[origins].to(model.device)
     panel, origins = panel.to(model.device), origins.to(model.device)
@@ -103,4 +128,4 @@ def forecast_batches(
     size = windows_per_batch(model.spec, len(panel.target), model.device)
     for rows, owners in zip(origins.split(size), series.split(size), strict=True):
         batch = panel.gather(task, rows, owners, n_steps=n_gathered)
-        yield batch, *roll_out(model, batch, n_steps)
+        yield roll_out(model, batch, n_steps)

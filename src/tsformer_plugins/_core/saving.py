@@ -1,7 +1,7 @@
 """The saved form of a model and of a history: built-in, numpy and pandas types only.
 
 Nothing here names a class of ours. A change to what is stored, a renamed weight included, needs
-a new FORMAT and a step in `migration`.
+a new FORMAT and a migration.
 """
 
 import os
@@ -16,14 +16,15 @@ from typing import Any
 
 import torch
 
-from . import migration
 from .config.parameters import built_in
 from .config.spec import Spec
 from .data.clock import Clock
 from .data.columns import Columns
 from .data.task import Task
+from .format1 import migration
+from .format1.model import Format1Model, Format1Spec
 from .model.fitted import Calibration, FitRecord
-from .model.whole import ForecastModel
+from .model.whole import ForecastModel, Model
 from .networks.base import Network
 from .tables.history import History
 from .tables.rows import Rows
@@ -76,18 +77,26 @@ def unpack_spec(packed: dict[str, Any]) -> Spec:
         {k: built_in(v) for k, v in packed[part].items()} for part in ("settings", "task")
     )
     task["clock"] = task["clock"] and unpack_clock(task["clock"])
-    return Spec(
-        packed["network"], Network.by_name[packed["network"]].Settings(**settings), Task(**task)
-    )
+    kind = Format1Spec if "n_outputs" in packed else Spec
+    parts: dict[str, Any] = {
+        "settings": Network.by_name[packed["network"]].Settings(**settings),
+        "task": Task(**task),
+    }
+    return kind(**{f.name: packed[f.name] for f in fields(kind)} | parts)
 
 
-def describe(model: ForecastModel) -> dict[str, Any]:
+def build(spec: Spec) -> Model:
+    """A model that is ready to take saved weights."""
+    return Format1Model(spec) if isinstance(spec, Format1Spec) else ForecastModel(spec)
+
+
+def describe(model: Model) -> dict[str, Any]:
     """All of a model but its weights."""
     parts = {name: asdict(getattr(model, name)) for name in ("columns", "calibration", "record")}
     return {"spec": pack_spec(model.spec), **parts}
 
 
-def restore_findings(model: ForecastModel, packed: dict[str, Any]) -> None:
+def restore_findings(model: Model, packed: dict[str, Any]) -> None:
     """Give `model` the columns, calibration and record that `describe` wrote, also via JSON."""
     columns: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v for k, v in packed["columns"].items()
@@ -97,14 +106,14 @@ def restore_findings(model: ForecastModel, packed: dict[str, Any]) -> None:
     model.record = FitRecord(**packed["record"])
 
 
-def pack_model(model: ForecastModel) -> dict[str, Any]:
+def pack_model(model: Model) -> dict[str, Any]:
     weights = {name: value.cpu().numpy() for name, value in model.state_dict().items()}
     return describe(model) | {"weights": weights}
 
 
-def unpack_model(packed: dict[str, Any]) -> ForecastModel:
+def unpack_model(packed: dict[str, Any]) -> Model:
     packed = migration.model(packed)
-    model = ForecastModel(unpack_spec(packed["spec"]))
+    model = build(unpack_spec(packed["spec"]))
     model.load_state_dict({name: torch.tensor(value) for name, value in packed["weights"].items()})
     restore_findings(model, packed)
     return model.eval()

@@ -8,7 +8,7 @@ from .._core.config.parameters import document, read
 from .._core.config.settings import TrainingSettings
 from .._core.data.panel import Batch
 from .._core.inspection.methods import Inspection
-from .._core.model.whole import ForecastModel
+from .._core.model.whole import Model
 from .._core.networks.base import Network
 from ._fitting import Fitting
 from ._forecasting import Forecasting
@@ -72,7 +72,7 @@ class NetworkModel(Inspection, Fitting, Forecasting, Saving):
     def _verify_dtypes(self, ds_output: Any) -> None:
         """Any mix of number formats works."""
 
-    def _fitted_model(self) -> ForecastModel:
+    def _fitted_model(self) -> Model:
         if not self.model_created:
             raise ValueError("The model must be fitted first. Call fit().")
         return self.model.core.eval()

@@ -1,111 +1,182 @@
-"""darts' likelihoods on a model that scales its input.
+"""darts' likelihoods, as views of the head's distribution.
 
-A likelihood reads raw outputs, to which it applies a softplus or a sigmoid. These functions turn
-the model's standardised outputs into the raw ones that mean the same in the user's units.
+Quantile regression reads its quantiles off the distribution. Each other family takes the member
+with the distribution's mean and, if it has a second parameter, its spread.
 """
 
-import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from darts.utils.likelihood_models.base import LikelihoodType as Kind
+from scipy import special, stats
 from torch import Tensor
-from torch.nn.functional import softplus
 
-from .._core.data.windows import Example
-from .._core.model.whole import Forecast
+from .._core.model.distribution import Distribution
 
-LOCATION_SCALE = {Kind.Gaussian, Kind.Laplace, Kind.Cauchy, Kind.Gumbel}
-
-
-class Sizes(NamedTuple):
-    """What a predicted spread is measured against."""
-
-    floor: Tensor  # [target, 1]: the scale where a window is flat
-    start: float  # an untrained model's spread, as a share of the window's scale
+TINY = 1e-100
+Parameters = tuple[np.ndarray, ...]
 
 
 def inverse_softplus(x: Tensor) -> Tensor:
-    x = x.clamp(min=1e-100)
+    x = x.clamp(min=TINY)
     return x + torch.log(-torch.expm1(-x))
 
 
-def raw_output(likelihood: Any, forecast: Forecast, sizes: Sizes) -> Tensor:
-    """[batch, horizon, target, parameter] in float64."""
-    output, point = forecast.output.double(), forecast.point
-    scale = forecast.scale.where(forecast.scale > 0, sizes.floor)
-    extra = output[..., -1]
-    width = sizes.start / math.log(2) * scale  # softplus(0) is log(2)
-    spread = width * (softplus(extra) + 1e-3)
-    if likelihood.type == Kind.Quantile:
-        return quantiles(likelihood.quantiles, point, width, output[..., 1:]).transpose(1, 2)
-    if likelihood.type in LOCATION_SCALE:
-        return torch.stack([point, inverse_softplus(spread)], -1).transpose(1, 2)
+def unchanged(x: Tensor) -> Tensor:
+    return x
 
-    # The others need a mean above 0, or between 0 and 1. It must be able to leave a flat window.
-    point = forecast.loc + scale * output[..., 0]
-    mean = 0.1 * scale * softplus(point / (0.1 * scale)) + 1e-6 * scale
-    share = (mean / (mean + 0.1 * scale * softplus((1 - point) / (0.1 * scale)))).clamp(
-        1e-6, 1 - 1e-6
+
+class Family(NamedTuple):
+    fit: Callable[[Distribution], Parameters]  # each [..., 1], as darts' likelihood has them
+    quantile: Callable[..., np.ndarray]  # of levels, then those parameters
+    links: tuple[Callable[[Tensor], Tensor], ...]  # from each parameter to darts' raw output
+
+
+def location_scale(standard: Any, low: float = 0.05) -> Family:
+    """The family of a scipy distribution, as wide as the forecast from level `low` to 1 - low."""
+
+    def fit(distribution: Distribution) -> Parameters:
+        levels = np.array([low, 0.5, 1 - low])
+        bottom, median, top = np.split(distribution.quantiles(levels).cpu().numpy(), 3, -1)
+        scale = ((top - bottom) / np.ptp(standard.ppf(levels))).clip(min=TINY)
+        if np.isnan(standard.mean()):
+            return median, scale
+        return distribution.point[..., None].cpu().numpy() - scale * standard.mean(), scale
+
+    return Family(fit, standard.ppf, (unchanged, inverse_softplus))
+
+
+def by_moments(match: Callable[..., Parameters], below_one: bool = False) -> Callable:
+    """A `Family.fit` from a function of the mean and of the variance over the squared mean."""
+
+    def fit(distribution: Distribution) -> Parameters:
+        if below_one:
+            distribution = distribution._replace(knots=distribution.knots.clamp(0, 1))
+        mean, variance = (
+            x[..., None].cpu().numpy() for x in (distribution.point, distribution.variance())
+        )
+        mean = (
+            mean.clip(1e-6, 1 - 1e-6) if below_one else mean.clip(min=1e-6 * variance**0.5 + TINY)
+        )
+        return match(mean, (variance / mean**2).clip(1e-12, 1e6))
+
+    return fit
+
+
+def beta(mean: np.ndarray, variation: np.ndarray) -> Parameters:
+    count = ((1 - mean) / (mean * variation) - 1).clip(min=0.1)
+    return mean * count, (1 - mean) * count
+
+
+def log_normal(mean: np.ndarray, variation: np.ndarray) -> Parameters:
+    return np.log(mean) - np.log1p(variation) / 2, np.log1p(variation) ** 0.5
+
+
+def weibull(mean: np.ndarray, variation: np.ndarray) -> Parameters:
+    shape = (variation**-0.543).clip(0.2, 1e4)  # a close fit to a relation with no closed form
+    return mean / special.gamma(1 + 1 / shape), shape
+
+
+def continuous_bernoulli(mean: np.ndarray, _: np.ndarray) -> Parameters:
+    logits = np.linspace(-30, 30, 600)
+    return (special.expit(np.interp(mean, -1 / np.expm1(-logits) - 1 / logits, logits)),)
+
+
+def continuous_bernoulli_quantile(levels: np.ndarray, share: np.ndarray) -> np.ndarray:
+    logit = special.logit(share) + 1e-9
+    return np.log1p(levels * np.expm1(logit)) / logit
+
+
+def dirichlet_sample(levels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    parts = stats.gamma.ppf(levels, alpha).clip(min=1e-300)
+    return parts / parts.sum(1, keepdims=True)
+
+
+POSITIVE, SHARE = (inverse_softplus,), (torch.logit,)
+FAMILIES = {
+    Kind.Gaussian: location_scale(stats.norm),
+    Kind.Laplace: location_scale(stats.laplace),
+    Kind.Gumbel: location_scale(stats.gumbel_r),
+    Kind.Cauchy: location_scale(stats.cauchy, low=0.25),
+    Kind.Poisson: Family(by_moments(lambda mean, _: (mean,)), stats.poisson.ppf, POSITIVE),
+    Kind.NegativeBinomial: Family(
+        by_moments(lambda mean, variation: (mean, (variation - 1 / mean).clip(min=1e-6))),
+        lambda levels, mean, alpha: stats.nbinom.ppf(levels, 1 / alpha, 1 / (1 + alpha * mean)),
+        POSITIVE * 2,
+    ),
+    Kind.Geometric: Family(
+        by_moments(lambda mean, _: (1 / (1 + mean + 1e-12),)),
+        lambda levels, share: stats.geom.ppf(levels, share, -1),
+        SHARE,
+    ),
+    Kind.Bernoulli: Family(by_moments(lambda mean, _: (mean,), True), stats.bernoulli.ppf, SHARE),
+    Kind.ContinuousBernoulli: Family(
+        by_moments(continuous_bernoulli, True), continuous_bernoulli_quantile, SHARE
+    ),
+    Kind.Beta: Family(by_moments(beta, True), stats.beta.ppf, POSITIVE * 2),
+    Kind.Dirichlet: Family(
+        by_moments(lambda mean, _: (mean / mean.sum(1, keepdims=True),), True),
+        dirichlet_sample,
+        (torch.log,),
+    ),
+    Kind.Exponential: Family(
+        by_moments(lambda mean, _: (1 / mean,)),
+        lambda levels, rate: stats.expon.ppf(levels) / rate,
+        POSITIVE,
+    ),
+    Kind.HalfNormal: Family(
+        by_moments(lambda mean, _: (mean / stats.halfnorm.mean(),)),
+        lambda levels, scale: stats.halfnorm.ppf(levels) * scale,
+        POSITIVE,
+    ),
+    Kind.Gamma: Family(
+        by_moments(lambda mean, variation: (1 / variation, 1 / (variation * mean))),
+        lambda levels, shape, rate: stats.gamma.ppf(levels, shape) / rate,
+        POSITIVE * 2,
+    ),
+    Kind.LogNormal: Family(
+        by_moments(log_normal),
+        lambda levels, mu, sigma: np.exp(stats.norm.ppf(levels, mu, sigma)),
+        (unchanged, inverse_softplus),
+    ),
+    Kind.Weibull: Family(
+        by_moments(weibull),
+        lambda levels, scale, shape: stats.weibull_min.ppf(levels, shape) * scale,
+        POSITIVE * 2,
+    ),
+}
+
+
+def parameters(likelihood: Any, distribution: Distribution) -> Parameters:
+    """Each [batch, target, step, 1]. A prior counts `prior_strength` times as much as the data."""
+    if likelihood.type not in FAMILIES:
+        raise ValueError(f"The likelihood {type(likelihood).__name__} is not supported.")
+    found = FAMILIES[likelihood.type].fit(distribution)
+    priors, strength = likelihood._prior_params or [None] * len(found), likelihood.prior_strength
+    return tuple(
+        own if prior is None else (own + strength * np.reshape(prior, (-1, 1, 1))) / (1 + strength)
+        for own, prior in zip(found, priors, strict=True)
     )
-    variation = spread / mean
-    match likelihood.type:
-        case Kind.Poisson:
-            positive = [mean]
-        case Kind.NegativeBinomial:
-            positive = [mean, 0.3 * softplus(extra) + 1e-6]
-        case Kind.Exponential:
-            positive = [1 / mean]
-        case Kind.HalfNormal:
-            positive = [mean * math.sqrt(math.pi / 2)]
-        case Kind.Gamma:
-            shape = 1 + variation**-2 * softplus(-extra) - torch.sigmoid(extra)
-            positive = [shape, shape / mean]
-        case Kind.Weibull:
-            positive = [mean, (1 / variation).clamp(0.2, 50)]
-        case Kind.Beta:
-            count = share * (1 - share) / spread**2 + 0.5
-            positive = [share * count, (1 - share) * count]
-        case Kind.LogNormal:
-            sigma = variation.square().log1p().sqrt()
-            return torch.stack([mean.log() - sigma**2 / 2, inverse_softplus(sigma)], -1).transpose(
-                1, 2
-            )
-        case Kind.Geometric | Kind.Dirichlet:
-            sign = -1 if likelihood.type == Kind.Geometric else 1
-            return (sign * mean.log())[..., None].transpose(1, 2)
-        case Kind.Bernoulli | Kind.ContinuousBernoulli:
-            return share.logit()[..., None].transpose(1, 2)
-        case _:
-            raise ValueError(f"The likelihood {type(likelihood).__name__} is not supported.")
-    return inverse_softplus(torch.stack(positive, -1)).transpose(1, 2)
 
 
-def quantiles(levels: list[float], median: Tensor, scale: Tensor, gaps: Tensor) -> Tensor:
-    """Quantiles [batch, target, horizon, level] that cannot cross, starting from a normal's."""
-    normal = torch.special.ndtri(median.new_tensor(levels).clamp(1e-6, 1 - 1e-6)).diff()
-    rising = torch.nn.functional.pad((normal * softplus(gaps)).cumsum(-1), (1, 0))
-    offsets = rising - rising[..., levels.index(0.5), None]
-    return median[..., None] + scale[..., None] * offsets
+def raw_output(likelihood: Any, distribution: Distribution) -> Tensor:
+    """What darts' likelihood reads its parameters from: [batch, target, step, parameter]."""
+    distribution = distribution._replace(
+        point=distribution.point.detach(), knots=distribution.knots.detach()
+    )
+    if likelihood.type == Kind.Quantile:
+        return distribution.quantiles(np.array(likelihood.quantiles))
+    found = map(torch.from_numpy, parameters(likelihood, distribution))
+    raw = [link(x) for link, x in zip(FAMILIES[likelihood.type].links, found, strict=True)]
+    return torch.cat(raw, -1).to(distribution.point.device)
 
 
-def likelihood_loss(likelihood: Any, forecast: Forecast, example: Example, sizes: Sizes) -> Tensor:
-    """darts' own loss for the likelihood, without the missing targets."""
-    target, weight = example.target, example.weight.double()
-    has_prior = any(prior is not None for prior in likelihood._prior_params or ())
-    if likelihood.type == Kind.Quantile or (likelihood.type in LOCATION_SCALE and not has_prior):
-        # In the series' own units, no series outweighs another and darts' epsilons are harmless.
-        unit = example.unit.where(example.unit > 0, sizes.floor)
-        target = ((target - forecast.loc) / unit).nan_to_num()
-        forecast = Forecast(forecast.output, torch.zeros_like(unit), forecast.scale / unit)
-        sizes = sizes._replace(floor=sizes.floor / unit)
-    elif likelihood.type == Kind.Dirichlet:
-        weight = weight.amin(1, keepdim=True)
-        target = target.where(weight > 0, 1 / target.shape[1])
-    else:
-        whole_numbers = (Kind.Poisson, Kind.NegativeBinomial, Kind.Geometric, Kind.Bernoulli)
-        target = target.nan_to_num(0 if likelihood.type in whole_numbers else 0.5)
-    weight = (weight / weight.mean().clamp(min=1e-12)).mT
-    if likelihood.type == Kind.Dirichlet:
-        weight = weight[..., 0]
-    return likelihood.compute_loss(raw_output(likelihood, forecast, sizes), target.mT, weight)
+def sample(likelihood: Any, distribution: Distribution, levels: np.ndarray) -> Tensor:
+    """The values at `levels` [batch, target, step, sample]."""
+    if likelihood.type == Kind.Quantile:
+        return distribution.quantiles(levels)
+    found = parameters(likelihood, distribution)
+    values = FAMILIES[likelihood.type].quantile(levels.clip(1e-12, 1 - 1e-12), *found)
+    return torch.from_numpy(values).to(distribution.floor).maximum(distribution.floor[..., None])

@@ -10,6 +10,7 @@ from .._core.config.settings import TrainingSettings
 from .._core.data.columns import Columns
 from .._core.data.series import SeriesSet
 from .._core.data.windows import Windows
+from .._core.model.head import point_for
 from .._core.model.whole import ForecastModel
 from .._core.training.recipe import default_steps
 from .._core.training.start import model_for_data
@@ -65,9 +66,6 @@ def plan_fit(
     budgeted = timed and not own_duration and OWN_BATCHES.isdisjoint(loader)
     budgeted &= not any(map(lightning.get, OWN_EPOCHS))
     budgeted &= val_dataset is None or is_sequential(val_dataset)
-    if not budgeted and not own_duration and settings.max_steps is None:
-        size = loader.get("batch_size", model.batch_size)
-        settings = replace(settings, max_steps=default_steps(len(dataset), size))
 
     if fresh := not model.model_created:
         columns, clock = conversion.columns_in(dataset) if timed else Columns(), None
@@ -79,7 +77,14 @@ def plan_fit(
     else:
         data = conversion.sampled_series_set(dataset, model.output_chunk_shift)
     if fresh:
-        module.core = new_core(model, data, seed)
+        module.core = new_core(
+            model, data, seed, point_for(module.loss_name, settings.recipe == "paper")
+        )
+    if model.enable_finetuning is None:
+        module.core.tune_only_the_readout(budgeted and bool(module.core.spec.settings.pretrained))
+    if not budgeted and not own_duration and settings.max_steps is None:
+        size = loader.get("batch_size", model.batch_size)
+        settings = replace(settings, max_steps=default_steps(module.core, len(dataset), size))
     validation = None
     if timed and is_sequential(val_dataset):
         check_coverage(val_dataset)
@@ -100,17 +105,16 @@ def plan_fit(
     )
 
 
-def new_core(model: Any, data: SeriesSet, seed: int) -> ForecastModel:
+def new_core(model: Any, data: SeriesSet, seed: int, point: str) -> ForecastModel:
     settings = read(model._network.Settings, model._settings)
     lengths = model.input_chunk_length, model.output_chunk_length, model.output_chunk_shift
-    n_outputs = model.likelihood.num_parameters if model.likelihood else 1
-    return model_for_data(model._network, settings, data, seed, *lengths, n_outputs=n_outputs)
+    return model_for_data(model._network, settings, data, seed, *lengths, point)
 
 
 def windows_of(module: Any, data: SeriesSet, dataset: Any, budgeted: bool) -> Windows:
     spec = module.core.spec
-    # darts' likelihoods, losses and metrics expect all components at once.
-    whole = module.likelihood or module.custom_loss or len(module.train_metrics)
+    # darts' losses and metrics expect all components at once.
+    whole = module.fits_a_point or len(module.train_metrics)
     stride, limit = getattr(dataset, "stride", 1), getattr(dataset, "limit", None)
     return Windows(
         data.to_panel(spec.task),

@@ -12,7 +12,7 @@ from torch import Tensor
 from .._core.data.columns import Columns
 from .._core.data.panel import Batch, Panel, slices
 from .._core.data.task import Task
-from .._core.model.whole import ForecastModel
+from .._core.model.whole import Model
 from .._core.rollout import whole_horizons
 from ._conversion import series_set
 from ._names import matched
@@ -30,7 +30,7 @@ class Query(NamedTuple):
     orders: Sequence[list[int] | slice] = ()  # how each window's components were reordered
 
 
-def bare_query(model: ForecastModel, x: Any, n: int) -> Query:
+def bare_query(model: Model, x: Any, n: int) -> Query:
     """The query for a `TorchInferenceBatch`, as custom datasets and explainers make them."""
     task = model.spec.task
     n_steps = whole_horizons(n, task.horizon)
@@ -87,9 +87,7 @@ def collate(query: Query) -> Query:
 class Queries(torch.utils.data.Dataset):
     """The windows of darts' sequential inference dataset, in its order, gathered from a panel."""
 
-    def __init__(
-        self, source: SequentialTorchInferenceDataset, model: ForecastModel, n: int
-    ) -> None:
+    def __init__(self, source: SequentialTorchInferenceDataset, model: Model, n: int) -> None:
         self.source, self.task, self.columns = source, model.spec.task, model.columns
         self.n_steps = whole_horizons(n, self.task.horizon)
         self.held: tuple[list[int], Panel] | None = None

@@ -7,17 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._core.config.settings import Objective
 from .._core.data.windows import Example
 from .._core.model.modes import full_precision
 from .._core.model.scaling import standardise
-from .._core.model.whole import ForecastModel
+from .._core.model.whole import ForecastModel, Model
 from .._core.networks.layers.randomness import draw_from
 from .._core.training.calibration import calibrate
 from .._core.training.optimizer import clip_gradients, make_optimizer, schedule
 from .._core.training.periods import period_effects
 from .._core.training.progress import Progress
-from .._core.training.recipe import FINE_TUNING_RATE, narrow_precision
+from .._core.training.recipe import narrow_precision, peak_rate
 from .._core.training.ridge import start_linear_path
 from .._core.training.state import Training
 from ._planning import Plan
@@ -36,10 +35,16 @@ class RecipeHooks(Base):
     recipe: Training
 
     @property
-    def robust_loss(self) -> str:
-        """The core's name for the loss, as far as it has one."""
-        squared = self.custom_loss and isinstance(self.criterion, torch.nn.MSELoss)
-        return "mse" if squared else Objective.loss
+    def fits_a_point(self) -> bool:
+        """Whether the user's `loss_fn` trains the model, and so no distribution is learned."""
+        return self.custom_loss and self.likelihood is None
+
+    @property
+    def loss_name(self) -> str | None:
+        """The core's name for the user's loss, or for the nearest that it has."""
+        if not self.fits_a_point:
+            return None
+        return "mse" if isinstance(self.criterion, torch.nn.MSELoss) else "mae"
 
     def configure_optimizers(self) -> Any:
         # This is the first hook that runs with the weights on their device.
@@ -53,13 +58,15 @@ class RecipeHooks(Base):
                 self.loss,
                 plan.seed,
                 validation=plan.validation and plan.validation.to(self.device),
-                ridge_loss=self.robust_loss if plan.fresh else None,
+                fresh=plan.fresh,
+                loss_name=self.loss_name,
+                calibrates=not self.fits_a_point,
             )
             self.n_steps = self.recipe.budget
             self.core.record.history = self.recipe.history  # for checkpoints along the way
         else:
-            if plan.fresh and not plan.probing:
-                start_linear_path(self.core, self.robust_loss, windows, None)
+            if plan.fresh and not plan.probing and isinstance(self.core, ForecastModel):
+                start_linear_path(self.core, self.loss_name, windows)
             self.n_steps = self.trainer.estimated_stepping_batches
             if plan.settings.max_steps is not None:
                 last = self.global_step + plan.settings.max_steps
@@ -69,8 +76,8 @@ class RecipeHooks(Base):
             self.trainer.limit_train_batches = self.trainer.fit_loop.max_batches = 0
         if plan.own_optimizer:
             return super().configure_optimizers()
-        default = Objective.learning_rate * (1 if plan.fresh else FINE_TUNING_RATE)
-        rate = self.optimizer_kwargs.get("lr", default)
+        given = self.optimizer_kwargs.get("lr")
+        rate = given or peak_rate(self.core, None, plan.fresh)
         optimizer, scheduler = make_optimizer(self.core, rate, lambda s: self._rate(s), self.paper)
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
@@ -127,7 +134,7 @@ class RecipeHooks(Base):
         loss = self.loss(forecast, example, criterion)
         if len(metrics):
             known = (example.weight > 0).all(1)
-            output = self.as_output(forecast)
+            output = self.as_output(self.core.distribution(forecast))
             output = output.replace(prediction=output.prediction[known][None].detach())
             self._update_metrics(output, example.target.mT[known][None], metrics)
         return loss
@@ -192,10 +199,12 @@ class RecipeHooks(Base):
         elif not self.recipe.done:  # a callback has stopped the fit
             self.recipe.finish()
 
-    def measure(self, core: ForecastModel) -> None:
+    def measure(self, core: Model) -> None:
         """Calibrate weights that the recipe has not chosen."""
         windows = self.plan.windows.to(core.device)
-        core.calibration = calibrate(core, (self.plan.validation or windows).to(core.device))
+        if not self.fits_a_point:
+            held_out = (self.plan.validation or windows).to(core.device)
+            core.calibration = calibrate(core, held_out, held_out.n_values)
         core.record.period_effects = period_effects(core, windows)
 
     def end_fit(self) -> None:

@@ -28,7 +28,7 @@ def stamps_around(
         stamps = np.zeros((1, 1, len(offsets)))
     elif starts is None or schemas is None:
         first = round(task.span) + 1 + task.shift
-        stamps = clock.stamps(clock.origin + (first + offsets[None]) * clock.step, task.cycles)
+        stamps = clock.stamps(clock.origin + (first + offsets[None]) * clock.step, task.stamps)
     else:
         frequencies = [schema["time_freq"] for schema in schemas]
         check_frequencies(clock, dict(zip(frequencies, starts, strict=True)))
@@ -41,7 +41,7 @@ def stamps_around(
                 start = widened(index[[row]])
                 every = clock.ticks(stepped(start, frequency, offsets[0], offsets[-1]))
                 ticks[row] = every[offsets - offsets[0]]
-        stamps = clock.stamps(ticks, task.cycles)
+        stamps = clock.stamps(ticks, task.stamps)
     by_window = torch.from_numpy(stamps).transpose(0, 1)
     return by_window[..., : task.context_length], by_window[..., task.context_length :]
 

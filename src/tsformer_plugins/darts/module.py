@@ -12,14 +12,19 @@ from darts.models.forecasting.pl_forecasting_module import PLForecastingModule
 from darts.utils.data.torch_datasets.utils import PLModuleOutput
 from torch import Tensor
 
-from .._core import migration, saving
+from .._core import saving
 from .._core.data.panel import Batch
 from .._core.data.windows import Example
-from .._core.model.whole import Forecast, ForecastModel
+from .._core.format1 import migration
+from .._core.format1.model import Format1Model
+from .._core.model.distribution import Distribution
+from .._core.model.head import Forecast, trainable_point
+from .._core.model.paths import Dependence
+from .._core.model.whole import Model
 from .._core.networks.layers.dense import Dropout
 from .._core.rollout import roll_out
-from .._core.training import losses
-from ._likelihoods import Sizes, likelihood_loss, raw_output
+from .._core.training.losses import Loss
+from . import _format1, _likelihoods
 from ._queries import Query, bare_query
 from ._training import RecipeHooks
 from ._windows import bare_batch
@@ -37,7 +42,7 @@ def from_tensor(description: Tensor) -> dict[str, Any]:
 class ForecastModule(RecipeHooks, PLForecastingModule):
     """Wraps the core's model. Its state dict describes that model, which loading then builds."""
 
-    core: ForecastModel
+    core: Model
 
     def __init__(self, custom_loss: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -47,25 +52,29 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
 
     def forward(self, x_in: Any) -> PLModuleOutput:
         task = self.core.spec.task
-        return self.as_output(self.core(bare_batch(task, x_in, task.horizon)))
+        batch = bare_batch(task, x_in, task.horizon)
+        if self._has_format_1_likelihood:
+            return PLModuleOutput(prediction=_format1.raw_output(self.likelihood, self.core, batch))
+        return self.as_output(self.core.distribution(self.core(batch)))
 
-    def as_output(self, forecast: Forecast) -> PLModuleOutput:
+    @property
+    def _has_format_1_likelihood(self) -> bool:
+        """Such a model has no calibration until it is fitted again."""
+        uncalibrated = not self.core.calibration.dependence
+        return self.likelihood is not None and isinstance(self.core, Format1Model) and uncalibrated
+
+    def as_output(self, distribution: Distribution) -> PLModuleOutput:
         """darts' [batch, horizon, target, parameter], in the user's units."""
         if self.likelihood is None:
-            return PLModuleOutput(prediction=forecast.point.mT[..., None])
-        return PLModuleOutput(prediction=raw_output(self.likelihood, forecast, self._sizes()))
-
-    def _sizes(self) -> Sizes:
-        loc, scale = self.core.target_scaler.statistics
-        floor = (0.1 * scale).where(scale > 0, 1e-6 * loc.abs().clamp(min=1))
-        return Sizes(floor, start=self.core.record.ridge_error or 0.7)
+            return PLModuleOutput(prediction=distribution.point.mT[..., None])
+        raw = _likelihoods.raw_output(self.likelihood, distribution)
+        return PLModuleOutput(prediction=raw.transpose(1, 2))
 
     def loss(self, forecast: Forecast, example: Example, criterion: Any = None) -> Tensor:
-        if self.likelihood is not None:
-            return likelihood_loss(self.likelihood, forecast, example, self._sizes())
-        if not self.custom_loss:
-            return losses.loss(self.robust_loss, forecast, example, self.paper)
-        point = forecast.point
+        if not self.fits_a_point:
+            return Loss(paper=self.paper)(forecast, example)
+        frame = forecast.frame
+        point = frame.loc + frame.scale * trainable_point(forecast, self.core.spec.task.point)
         target = example.target.where(example.weight > 0, point.detach())
         loss = (criterion or self.train_criterion)(point.mT, target.mT)
         return (loss * example.weight.mT).mean() if loss.ndim else loss
@@ -75,7 +84,9 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         is_bare = not isinstance(batch, Query)
         query = bare_query(self.core, batch, self.pred_n) if is_bare else batch
         n_samples = self.pred_num_samples
+        # Without dropout, one pass of the network serves every sample.
         at_once = max(self.pred_batch_size // len(query.batch.past_target), 1)
+        at_once = at_once if self._repeats_passes else n_samples
         counts = [min(at_once, n_samples - done) for done in range(0, n_samples, at_once)]
         forecasts = torch.cat([self._paths(query, count) for count in counts])
         for row, order in enumerate(query.orders):
@@ -85,27 +96,42 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         labels = iter(query.schemas or ()), iter(query.starts or ())
         return forecasts.flatten(3).to(query.dtype), *labels
 
+    @property
+    def _repeats_passes(self) -> bool:
+        return self.pred_mc_dropout or self._has_format_1_likelihood
+
     def _paths(self, query: Query, count: int) -> Tensor:
         """`count` forecasts of each window, as [sample, batch, step, target, parameter]."""
+        n_passes = count if self._repeats_passes else 1
         *parts, later = (
-            part.to(self.device).expand(count, -1, -1, -1).flatten(0, 1)
+            part.to(self.device).expand(n_passes, -1, -1, -1).flatten(0, 1)
             for part in (*query.batch, query.later_covariates)
         )
+        batch, likelihood, draw = Batch(*parts), self.likelihood, None
+        if self._has_format_1_likelihood:
 
-        def draw(forecast: Forecast) -> Tensor:
-            if self.likelihood is None or self.predict_likelihood_parameters:
-                return forecast.point
-            return self.likelihood.sample(self.as_output(forecast).prediction).mT
+            def draw(window: Batch) -> Tensor:
+                return likelihood.sample(_format1.raw_output(likelihood, self.core, window)).mT
 
-        first, paths = roll_out(
-            self.core, Batch(*parts), self.pred_n, draw, self.pred_roll_size, later
-        )
-        paths = paths.mT[..., None]
-        if self.likelihood is not None and self.predict_likelihood_parameters:
-            found = self.likelihood.predict_likelihood_parameters(self.as_output(first).prediction)
-            found = found[:, : self.pred_n].unflatten(2, (paths.shape[2], -1))
-            paths = found.masked_fill(paths.isnan(), torch.nan)
-        return paths.unflatten(0, (count, -1))
+        found = roll_out(self.core, batch, self.pred_n, self.pred_roll_size, later, draw)
+        paths = found.point.mT[None, ..., None]
+        if likelihood is not None and self.predict_likelihood_parameters:
+            raw = (
+                _format1.raw_output(likelihood, self.core, batch)
+                if draw is not None
+                else self.as_output(found).prediction
+            )
+            parameters = likelihood.predict_likelihood_parameters(raw)[:, : self.pred_n]
+            paths = parameters.unflatten(2, (paths.shape[3], -1)).masked_fill(
+                paths.isnan(), torch.nan
+            )
+        elif likelihood is not None and draw is None:
+            rng = np.random.default_rng(int(torch.randint(2**62, ())))  # which darts has seeded
+            dependence = Dependence(*self.core.calibration.dependence)
+            levels = dependence.levels((count // n_passes, *found.point.shape), rng)
+            samples = _likelihoods.sample(likelihood, found, np.moveaxis(levels, 0, -1))
+            paths = samples.permute(3, 0, 2, 1)[..., None].masked_fill(paths.isnan(), torch.nan)
+        return paths.expand(count // n_passes, -1, -1, -1, -1).reshape(count, -1, *paths.shape[2:])
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
@@ -132,7 +158,9 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         super().on_save_checkpoint(checkpoint)
         # Weight averaging saves its own copy of the module, of which only the weights are current.
         weights = dict(self.named_parameters())
-        checkpoint["state_dict"] |= {k: v for k, v in self.state_dict().items() if k not in weights}
+        saved = checkpoint["state_dict"]
+        current = self.state_dict().items()
+        checkpoint["state_dict"] = {k: saved[k] if k in weights else v for k, v in current}
 
     def get_extra_state(self) -> Tensor:
         return as_tensor(saving.describe(self.core))
@@ -155,7 +183,7 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         spec = saving.unpack_spec(packed["spec"])
         spec = replace(spec, task=replace(spec.task, shift=self.output_chunk_shift))
         if not hasattr(self, "core") or saving.pack_spec(self.core.spec) != saving.pack_spec(spec):
-            self.core = ForecastModel(spec).to(self.device, self.dtype)
+            self.core = saving.build(spec).to(self.device, self.dtype)
         saving.restore_findings(self.core, packed)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -16,14 +16,14 @@ from .._core.config.settings import Objective, TrainingSettings
 from .._core.data.panel import Batch
 from .._core.inspection.methods import Inspection
 from .._core.limits import check_forecast_size
-from .._core.model.whole import ForecastModel
+from .._core.model.distribution import Distribution
+from .._core.model.whole import Model
 from .._core.networks.base import Network
 from .._core.tables import locate, reading
 from .._core.tables.checks import check_regular
 from .._core.tables.grid import training_set
 from .._core.tables.history import History
 from .._core.tables.request import Request, make_request, rolling_request, steps_ahead
-from .._core.training.calibration import Predictive
 from .._core.training.fitting import Fitter
 from .._extras import require
 from ._atomic import Atomic
@@ -56,7 +56,7 @@ class NetworkForecaster(
     _tags = {
         "authors": "tsformer-plugins contributors",
         "maintainers": "tsformer-plugins contributors",
-        "category": ["deep_learning"],
+        "category": ["deep_learning", "foundation_model"],
         # sktime converts any other container to the first, which must take several columns.
         "y_inner_mtype": [*FRAMES, "pd.Series"],
         "X_inner_mtype": FRAMES,
@@ -84,10 +84,10 @@ class NetworkForecaster(
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Small settings for sktime's conformance suite."""
-        small = {"d_model": 8, "n_layers": 1, "max_steps": 2}
+        from_scratch = {"d_model": 8, "n_layers": 1, "channels": "mixed", "linear_path": False}
         return [
-            small,
-            small | {"context_length": 4, "horizon": 2, "channels": "mixed", "linear_path": False},
+            {"max_steps": 0},
+            from_scratch | {"context_length": 4, "horizon": 2, "max_steps": 2},
         ]
 
     # Training
@@ -106,7 +106,7 @@ class NetworkForecaster(
 
     def _train(
         self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None
-    ) -> tuple[ForecastModel, History]:
+    ) -> tuple[Model, History]:
         fitter, own = self._fitter(), read(SktimeSettings, vars(self))
         settings = read(self._network.Settings, vars(self))
         if hasattr(self, "pretrained_"):
@@ -177,27 +177,40 @@ class NetworkForecaster(
 
     def _distribution(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None
-    ) -> tuple[Predictive, pd.Index]:
+    ) -> tuple[Distribution, pd.Index]:
         history, wanted = self._request(fh, X)
         return locate.predict_distribution(self._model, history, wanted), wanted.labels(history)
 
     def _predict_quantiles(self, fh: ForecastingHorizon, X: Any, alpha: list) -> pd.DataFrame:
-        predictive, index = self._distribution(fh, X)
+        distribution, index = self._distribution(fh, X)
         columns = self._get_columns(method="predict_quantiles", alpha=alpha)
-        return pd.DataFrame(predictive.quantiles(alpha).reshape(len(index), -1), index, columns)
+        return pd.DataFrame(
+            distribution.quantiles(np.array(alpha)).numpy().reshape(len(index), -1), index, columns
+        )
 
     def _predict_var(
         self, fh: ForecastingHorizon, X: Any = None, cov: bool = False
     ) -> pd.DataFrame:
-        predictive, index = self._distribution(fh, X)
-        return pd.DataFrame(predictive.variance(), index, self._columns)
+        distribution, index = self._distribution(fh, X)
+        return pd.DataFrame(distribution.variance().numpy(), index, self._columns)
 
     def _predict_proba(self, fh: ForecastingHorizon, X: Any, marginal: bool = True) -> Any:
         require("all", "skpro")
-        from skpro.distributions import TDistribution
+        from ._distribution import ForecastDistribution
 
-        (point, scale, degrees), index = self._distribution(fh, X)
-        return TDistribution(point, scale, degrees, index=index, columns=self._columns)
+        history, wanted = self._request(fh, X)
+        distribution = locate.predict_distribution(self._model, history, wanted)
+        places = None if marginal else locate.places_on_paths(history, wanted)
+        return ForecastDistribution(
+            knots=distribution.knots.numpy(),
+            floor=distribution.floor.numpy(),
+            tails=distribution.tails,
+            places=places,
+            dependence=self._model.calibration.dependence,
+            random_state=self.random_state,
+            index=wanted.labels(history),
+            columns=self._columns,
+        )
 
     def predict_residuals(self, y: Any = None, X: Any = None) -> Any:
         """`y` less its forecasts, which up to the cutoff look one step ahead.
@@ -259,7 +272,7 @@ class NetworkForecaster(
             "history": self.training_history(),
         }
 
-    def _fitted_model(self) -> ForecastModel:
+    def _fitted_model(self) -> Model:
         self.check_is_fitted()
         return self._model
 

@@ -23,8 +23,6 @@ class KeepsPretraining(BaseForecaster):
             "device",
             "verbose",
         }
-        if (params.get("loss", self.loss) == "gaussian") != (self.loss == "gaussian"):
-            free.remove("loss")
         own = self.get_params()
         if fixed := [k for k, v in params.items() if k in own and k not in free and v != own[k]]:
             raise ValueError(

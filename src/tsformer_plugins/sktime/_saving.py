@@ -7,7 +7,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from sktime.forecasting.base import BaseForecaster
 
-from .._core import migration, saving
+from .._core import saving
+from .._core.format1 import migration
 
 
 class Saving(BaseForecaster):

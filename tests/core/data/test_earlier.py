@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.core.build import series_set
-from tsformer_plugins._core.data.earlier import running
+from tsformer_plugins._core.data.earlier import lowest, running, typical_change
 from tsformer_plugins._core.data.task import Task
 
 TASK = Task(context_length=3, horizon=2, shift=1)
@@ -26,3 +26,10 @@ def test_earlier_reads_its_own_series_and_only_before_the_origin(lengths):
         np.testing.assert_allclose(batch.earlier, torch.stack(alone))
         np.testing.assert_array_equal(second_column.earlier, batch.earlier[:, 1:])
         np.testing.assert_array_equal(batch.statistic("last")[..., 0], pd.DataFrame(values).ffill())
+
+
+def test_the_typical_change_skips_gaps_and_flat_stretches():
+    values = torch.tensor([torch.nan, 5, 5, 7, torch.nan, -1, -1], dtype=torch.float64)
+
+    np.testing.assert_allclose(typical_change(values), [0, 0, 0, 2, 2, 4, 4])
+    np.testing.assert_array_equal(lowest(values), [np.nan, 5, 5, 5, 5, -1, -1])

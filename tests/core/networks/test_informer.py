@@ -44,6 +44,6 @@ def test_the_decoder_reads_the_start_token_and_then_zeros():
 
     model(batch)
 
-    torch.testing.assert_close(seen[0][:, :5, 0], model.scale(batch)[0].normalised[:, 0, -5:])
+    torch.testing.assert_close(seen[0][:, :5, 0], model.prepare(batch)[1].channels[:, 0, 0, -5:])
     assert seen[0][:, 5:].shape[1] == 6
     assert not seen[0][:, 5:].any()

@@ -3,7 +3,6 @@ import torch
 
 from tests.core import references
 from tests.core.build import Pyraformer, assert_same_with_gradients, batch_for, model_for
-from tsformer_plugins._core.model.tokens import tokenise
 
 
 @pytest.mark.parametrize("decoder", ["linear", "attention"])
@@ -18,8 +17,10 @@ from tsformer_plugins._core.model.tokens import tokenise
 )
 def test_pruned_sparse_attention_equals_the_dense_mask(decoder, settings):
     model = model_for(Pyraformer, decoder=decoder, **settings)
-    batch = batch_for(model, 2)
-    tokens = tokenise(model.spec, batch, *model.scale(batch), None, model.time)
+    seen = []
+    model.network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    model(batch_for(model, 2))
+    tokens = seen[0]
     inputs = [tokens.values.requires_grad_(), *model.network.parameters()]
 
     dense = references.dense_pyraformer(model.network, model.spec.settings, tokens)
@@ -31,7 +32,7 @@ def steps_without_gradient(model):
     # Global scaling, since a window's own mean would link every input to the forecast.
     batch = batch_for(model, 1)
     batch.past_target.requires_grad_()
-    model(batch).point.square().sum().backward()
+    model(batch).median.square().sum().backward()
     return int((batch.past_target.grad == 0).sum())
 
 
@@ -62,10 +63,11 @@ def test_attention_masks_grow_linearly(decoder):
 
 def test_future_covariates_reach_every_step_of_strategy_one():
     model = model_for(Pyraformer, task={"n_future": 1})
+    torch.nn.init.ones_(model.readout.output.weight)
     batch = batch_for(model, 1)
 
     jacobian = torch.autograd.functional.jacobian(
-        lambda x: model(batch._replace(future_covariates=x)).point, batch.future_covariates
+        lambda x: model(batch._replace(future_covariates=x)).median, batch.future_covariates
     )
 
     assert jacobian.squeeze().diagonal().abs().min() > 0

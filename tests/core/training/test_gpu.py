@@ -1,7 +1,6 @@
 """The core on a GPU. This file needs neither framework."""
 
 import pickle
-from functools import partial
 
 import numpy as np
 import pytest
@@ -31,8 +30,8 @@ def fit(network, precision="float32", **settings):
 
 def forecast(model):
     panel = DATA.to_panel(model.spec.task, (48, 12))
-    [(_, _, points)] = forecast_batches(model, panel, torch.from_numpy(panel.layout.stops), 12)
-    return points.cpu().numpy().ravel()
+    [found] = forecast_batches(model, panel, torch.from_numpy(panel.layout.stops), 12)
+    return found.point.cpu().numpy().ravel()
 
 
 @each_variant
@@ -66,7 +65,7 @@ def test_no_step_waits_for_the_device(network):
     model = new_model(spec_for(network, linear_path=True), DATA, 0).cuda()
     windows = Windows(DATA.to_panel(model.spec.task), model.spec.task, True).to(model.device)
     settings = TrainingSettings(max_steps=100)
-    training = Training(model, settings, windows, partial(losses.loss, "huber"), 0)
+    training = Training(model, settings, windows, losses.Loss(), 0)
     next_round = training.next_round
 
     def watched_round(*ranks):

@@ -1,6 +1,3 @@
-import copy
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -8,7 +5,7 @@ import torch
 from tests.core.build import Pyraformer, each_variant, series_set, spec_for
 from tsformer_plugins._core.config.settings import Objective, TrainingSettings
 from tsformer_plugins._core.data.windows import Windows
-from tsformer_plugins._core.training import losses, recipe
+from tsformer_plugins._core.training import losses, recipe, state
 from tsformer_plugins._core.training.fitting import Fitter
 from tsformer_plugins._core.training.loop import run
 from tsformer_plugins._core.training.start import new_model
@@ -20,12 +17,12 @@ SINE = series_set(np.sin(np.arange(300) / 2) + 0.05 * np.random.default_rng(0).n
 def training(**settings):
     model = new_model(spec_for(Pyraformer, patch_length=4), SINE, 0)
     windows = Windows(SINE.to_panel(model.spec.task), model.spec.task, True)
-    return Training(model, TrainingSettings(**settings), windows, partial(losses.loss, "huber"), 0)
+    return Training(model, TrainingSettings(**settings), windows, losses.Loss(), 0)
 
 
 @each_variant
 def test_every_network_learns_without_the_linear_path(network, settings):
-    fitter = Fitter(TrainingSettings(max_steps=150, random_state=0), Objective(learning_rate=0.02))
+    fitter = Fitter(TrainingSettings(max_steps=100, random_state=0), Objective(learning_rate=0.02))
     settings = network.Settings(d_model=16, patch_length=3, linear_path=False, **settings)
 
     history = fitter.fit(network, settings, SINE, 24, 6).record.history
@@ -33,17 +30,16 @@ def test_every_network_learns_without_the_linear_path(network, settings):
     assert history[-1]["training_loss"] < 0.3 * history[0]["validation_loss"]
 
 
-def test_a_stalled_search_stops_early_and_returns_to_its_best_weights():
+def test_a_stalled_search_stops_early_and_returns_to_its_best_weights(monkeypatch):
     fit = training(max_steps=1000)
-    scores, weights, restored = iter([0.5, 0.2] + [0.9] * 20), {}, []
+    scores, weights, restored = iter([0.1, 0.05] + [0.9] * 20), {}, []
 
     def scripted(windows, n_sequences):
-        weights[fit.step] = copy.deepcopy(fit.average.state_dict())
+        weights[fit.step] = fit._copy()
         return next(scores)
 
     fit._score = scripted
-    fit.history[0]["validation_loss"] = 1.0
-    fit._calibrate = lambda: restored.append(copy.deepcopy(fit.model.state_dict()))
+    monkeypatch.setattr(state, "calibrate", lambda *_: restored.append(fit._copy()))
     run(fit, 1e-2, None, 0, False)
 
     assert fit.best.step == 2 * fit.round_steps

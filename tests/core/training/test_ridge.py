@@ -2,24 +2,23 @@ import numpy as np
 import torch
 
 from tests.core.build import noise
-from tsformer_plugins._core.training.ridge import Problem, Shrinkage, Solver
+from tsformer_plugins._core.training.ridge import Problem, Solver
 
 FEATURES, TRUE = noise(400, 6), noise(3, 6, seed=1)
 
 
-def solve(target, weight, loss, penalty=1e-6, prior=0 * TRUE):
-    solver = Solver(Problem(FEATURES, target, weight), {"prior": prior}, loss)
-    return solver.solve(Shrinkage(penalty, "prior"))
+def solve(target, weight, loss, penalty=1e-6):
+    return Solver(Problem(FEATURES, target, weight), robust=loss == "huber").solve(penalty)
 
 
 def test_it_is_the_closed_form_ridge_solution():
-    target, prior = FEATURES @ TRUE.T + noise(400, 3, seed=2), noise(3, 6, seed=3)
+    target = FEATURES @ TRUE.T + noise(400, 3, seed=2)
     gram = FEATURES.T @ FEATURES
     penalty = 0.5 * gram.trace() / 6 * torch.eye(6).double()
 
-    closed = np.linalg.solve(gram + penalty, FEATURES.T @ target + penalty @ prior.T).T
+    closed = np.linalg.solve(gram + penalty, FEATURES.T @ target).T
 
-    np.testing.assert_allclose(solve(target, torch.ones_like(target), "mse", 0.5, prior), closed)
+    np.testing.assert_allclose(solve(target, torch.ones_like(target), "mse", 0.5), closed)
 
 
 def test_missing_targets_are_not_fitted_as_zeros():

@@ -4,30 +4,16 @@ import math
 
 import numpy as np
 
+from ..data.dates import SLOTS
 from ..data.series import SeriesSet
-from ..data.spectrum import spectral_peaks
 from ..data.task import Task
+from .seasons import MAX_SEASON, fill_lag, follows_local_time, seasons_of
 from .settings import ModelSettings
 
-MAX_SEASON = 512
+LONGEST_CONTEXT = 1024  # that the pretrained weights have seen
+CYCLES_IN_CONTEXT = 3  # from which a window shows a season's shape by itself
 TOKENS = 16
 WIDE_FROM = 500_000  # target values
-
-
-def season_of(data: SeriesSet) -> int:
-    """The main cycle in steps: by the calendar, or by the spectrum for an integer index."""
-    if data.clock is not None and not data.clock.regular:
-        return 1
-    if data.clock is not None and data.clock.unit != "integer":
-        lengths = data.clock.cycle_lengths()
-        for name in ("day", "hour", "minute", "week", "year"):
-            if lengths.get(name, math.inf) <= MAX_SEASON:
-                return round(lengths[name])
-        return 1
-    periods = 1 / spectral_peaks(data, 3)
-    # The strongest peak may be a harmonic of the season.
-    multiples = [p for p in periods if abs(p / periods[0] - round(p / periods[0])) < 0.02]
-    return round(max((p for p in multiples if p <= MAX_SEASON), default=1))
 
 
 def default_horizon(data: SeriesSet, reach: int | None) -> int:
@@ -37,7 +23,7 @@ def default_horizon(data: SeriesSet, reach: int | None) -> int:
         return max(min(reach, length // 2, 2048), 1)
     # A search refits its winner without the fh that it scored. A long horizon serves short ones
     # better than feeding forecasts back serves long ones.
-    return max(min(max(7 * season_of(data), 96), MAX_SEASON, length // 5), 1)
+    return max(min(max(7 * max(seasons_of(data)[:1], default=1), 96), MAX_SEASON, length // 5), 1)
 
 
 def default_context(data: SeriesSet, horizon: int, season: int) -> int:
@@ -51,17 +37,10 @@ def default_context(data: SeriesSet, horizon: int, season: int) -> int:
     return context
 
 
-def fill_lag(data: SeriesSet, season: int) -> int:
-    """`season` if a missing value is best guessed from a season before, else 1."""
-
-    def changes(lag: int) -> np.ndarray:
-        return np.abs(data.target[:, lag:] - data.target[:, :-lag])
-
-    if not 1 < season < len(data.ticks):
-        return 1
-    near = max(season // 4, 1)
-    margin = changes(near)[:, season - near :] - changes(season)
-    return season if (margin > 0).sum() > (margin < 0).sum() else 1
+def pretrained_context(data: SeriesSet) -> int:
+    """All that most series have, with some room to grow: no windows are needed to learn from."""
+    wanted = max(1.1 * float(np.quantile(data.lengths, 0.9)), 48)
+    return min(16 * math.ceil(wanted / 16), LONGEST_CONTEXT)
 
 
 def make_task(
@@ -70,22 +49,34 @@ def make_task(
     context_length: int | None,
     horizon: int,
     shift: int = 0,
-    n_outputs: int = 1,
+    point: str = "mean",
 ) -> Task:
-    clock, season = data.clock, season_of(data)
+    """`settings.pretrained` has been resolved."""
+    clock, seasons = data.clock, seasons_of(data, context_length)
+    season = max(seasons[:1], default=1)
+    if context_length is None and settings.pretrained:
+        context_length = pretrained_context(data)
     context_length = context_length or default_context(data, horizon, season)
-    season = season if season <= context_length else 1
     cycles: tuple[str, ...] = ()
-    span = 1.0
+    dates: tuple[str, ...] = ()
+    span, profile, clock_changes = 1.0, None, False
     if clock is not None:
         span = max(float(data.ticks.max() - clock.origin) / clock.step, 1.0)
-        if settings.time_encoding == "calendar":
+        lengths, encoding = clock.cycle_lengths(), settings.time_encoding
+        guided = settings.linear_path and clock.regular
+        if encoding == "calendar" or (guided and encoding != "none"):
             # A cycle seen once or twice would only let the network memorise the date.
             cycles = tuple(
-                name
-                for name, length in clock.cycle_lengths().items()
-                if span >= (24 if name == "month" else 3) * length
+                name for name, n in lengths.items() if span >= (24 if name == "month" else 3) * n
             )
+        if guided and encoding != "none" and "week" in lengths:
+            dates = tuple(
+                k for k, n in SLOTS.items() if span > 2 * lengths["month" if n <= 31 else "year"]
+            )
+        scarce = (name for name in cycles if context_length < CYCLES_IN_CONTEXT * lengths[name])
+        in_season = (name for name in scarce if guided and round(lengths[name]) in seasons)
+        profile = max(in_season, key=lengths.__getitem__, default=None)
+        clock_changes = guided and follows_local_time(data, seasons)
     return Task(
         context_length=context_length,
         horizon=horizon,
@@ -94,12 +85,15 @@ def make_task(
         n_past=data.n_past,
         n_future=len(data.covariates) - data.n_past,
         n_static=data.n_static,
-        n_outputs=n_outputs,
-        season=season,
-        fill_lag=fill_lag(data, season),
+        point=point,
+        seasons=seasons,
+        fill_lag=fill_lag(data, season) if season <= context_length else 1,
         clock=clock,
         cycles=cycles,
         span=span,
+        dates=dates,
+        profile=profile,
+        clock_changes=clock_changes,
     )
 
 
@@ -109,8 +103,9 @@ def default_patch(task: Task) -> int:
         return 1
     tokens = max(TOKENS, math.sqrt(task.context_length) / 2)
     ideal = max(task.context_length / tokens, task.horizon / (2 * tokens), 1)
-    divisors = [n for n in range(1, task.season + 1) if task.season % n == 0]
-    candidates = [*divisors, max(round(ideal / task.season), 1) * task.season]
+    season = task.season if task.season <= task.context_length else 1
+    divisors = [n for n in range(1, season + 1) if season % n == 0]
+    candidates = [*divisors, max(round(ideal / season), 1) * season]
     best = min(candidates, key=lambda n: abs(math.log(n / ideal)))
     return min(best if 0.5 <= best / ideal <= 2 else round(ideal), 4096)
 

@@ -9,16 +9,31 @@ from .parameters import DEPTH, FLAG, FRACTION, POSITIVE, WIDTH, integer, one_of,
 class ModelSettings:
     """What shapes the model. Each network extends this with its own parameters."""
 
+    pretrained: bool | str = parameter(
+        "auto",
+        one_of("auto") | FLAG,
+        "Start from the weights that come with the package. 'auto' does so where the other "
+        "settings fit them, and trains from scratch elsewhere. True refuses such settings.",
+    )
+    nonnegative: bool | str = parameter(
+        "auto",
+        one_of("auto") | FLAG,
+        "Give no forecast, quantile or sample below 0. 'auto' does so for each series and column "
+        "that has never been negative.",
+    )
     d_model: int | None = parameter(
-        None, WIDTH, "Width of the network. None picks 32 or 64 from the amount of data."
+        None,
+        WIDTH,
+        "Width of the network. None is that of the pretrained weights, or else 32 or 64 by the "
+        "amount of data.",
     )
     n_layers: int = parameter(2, DEPTH, "Number of encoder or recurrent layers.")
     dropout: float = parameter(0.1, FRACTION, "Share of activations dropped in training.")
     patch_length: int | None = parameter(
         None,
         WIDTH,
-        "Time steps per token; 1 is the papers' model. None picks a length that suits the "
-        "context and the season.",
+        "Time steps per token; 1 is the papers' model. None is that of the pretrained "
+        "weights, or else a length that suits the context and the season.",
     )
     channels: str = parameter(
         "independent",
@@ -29,14 +44,14 @@ class ModelSettings:
     linear_path: bool = parameter(
         True,
         FLAG,
-        "Add a linear map from context to horizon, started from a ridge regression, to the "
-        "network's output.",
+        "Let the network weigh simple linear forecasts (seasonal shapes, levels, trends, effects "
+        "of covariates and a ridge regression) where the papers' network forecasts alone.",
     )
     scaling: str = parameter(
         "window",
         one_of("window", "global"),
-        "Standardise each target column with the statistics of each context window, or with "
-        "those of the training data as in the papers. Forecasts are in the original units.",
+        "Scale each target column by robust statistics of each context window, or by the mean "
+        "and deviation of the training data as in the papers. Forecasts are in the original units.",
     )
     time_encoding: str = parameter(
         "calendar",
@@ -61,7 +76,7 @@ class TrainingSettings:
         None,
         integer(0, 10**9),
         "Most gradient steps in a fit. None derives a budget from the number of windows. "
-        "0 keeps the starting weights: the ridge regression, or pretrained weights.",
+        "0 keeps the starting weights: the pretrained ones, or else the ridge regression.",
     )
     batch_size: int | None = parameter(
         None,
@@ -98,10 +113,13 @@ class TrainingSettings:
 class Objective:
     """What is minimised, and how fast. darts has its own names for these."""
 
-    learning_rate: float = parameter(5e-3, POSITIVE, "Peak learning rate.")
-    loss: str = parameter(
-        "huber",
+    learning_rate: float | None = parameter(
+        None, POSITIVE, "Peak learning rate. None is 0.001 from pretrained weights, else 0.005."
+    )
+    loss: str | None = parameter(
+        None,
         one_of("huber", "mae", "mse", "gaussian"),
-        "Training loss, on errors in units of each series' own variation. 'gaussian' learns a "
-        "mean and a spread for each step, and the spread then shapes the intervals.",
+        "A loss for the point forecast, on errors in units of each series' own variation. It is "
+        "trained beside the quantiles, and makes the point their Huber centre, their median or "
+        "their mean. None trains the quantiles alone, and forecasts their mean.",
     )

@@ -9,8 +9,8 @@ from .settings import ModelSettings
 
 S = TypeVar("S", bound=ModelSettings)
 
-# The parts of the classical forecasts, each of which the network weighs with a gate.
-PARTS = ("last", "recent", "season mean", "level", "drift", "last shape", "shape")
+# What the guide tells a network of each target: per step, per window, and per step to forecast.
+GUIDE_CHANNELS, GUIDE_STATISTICS, GUIDE_STEP_FEATURES = 5, 68, 23
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Spec(Generic[S]):
     network: str
     settings: S
     task: Task
+    ridge: bool = True  # a guided model does without the regression where that does not pay
 
     @property
     def d_model(self) -> int:
@@ -55,20 +56,24 @@ class Spec(Generic[S]):
         return not (self.mixed or self.has_covariates or self.settings.scaling == "global")
 
     @property
+    def token_covariates(self) -> int:
+        """A pretrained network has never met this task's, which reach it through the guide."""
+        return 0 if self.settings.pretrained else self.task.n_past + self.task.n_future
+
+    @property
     def token_features(self) -> int:
-        """Each variable brings a value and a mask for each step of a patch."""
-        return 2 * self.patch * (self.targets_per_sequence + self.task.n_past + self.task.n_future)
+        """For each step of a patch. Without a guide, a variable brings a value and a mask."""
+        per_target = GUIDE_CHANNELS if self.settings.linear_path else 2
+        return self.patch * (per_target * self.targets_per_sequence + 2 * self.token_covariates)
+
+    @property
+    def window_statistics(self) -> int:
+        return self.targets_per_sequence * GUIDE_STATISTICS * self.settings.linear_path
 
     @property
     def static_features(self) -> int:
-        """Static covariates, the window's roughness, and the column's identity."""
-        per_target = self.task.n_static + 2 * self.settings.linear_path
-        return self.targets_per_sequence * per_target + self.column_features
-
-    @property
-    def n_gates(self) -> int:
-        """The network weighs the linear forecast and each part of the baselines."""
-        return (1 + len(PARTS)) * self.settings.linear_path
+        """Static covariates, and the column's identity."""
+        return self.targets_per_sequence * self.task.n_static + self.column_features
 
     @property
     def column_features(self) -> int:
@@ -77,5 +82,9 @@ class Spec(Generic[S]):
         return self.task.n_targets if needed else 0
 
     @property
-    def outputs_per_step(self) -> int:
-        return self.targets_per_sequence * (self.task.n_outputs + self.n_gates)
+    def step_features(self) -> int:
+        return GUIDE_STEP_FEATURES if self.settings.linear_path else 2
+
+    @property
+    def readout_width(self) -> int:
+        return 96 if self.settings.pretrained else 32

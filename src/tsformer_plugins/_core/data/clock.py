@@ -6,6 +6,7 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
+from .dates import slot
 from .sessions import Sessions, local_time, open_time
 
 HOUR = 3_600_000_000
@@ -129,17 +130,22 @@ class Clock:
         return {name: length for name, length in lengths.items() if length >= 2}
 
     def stamps(
-        self, ticks: np.ndarray, cycles: tuple[str, ...], zone: tzinfo | None = None
+        self, ticks: np.ndarray, kinds: tuple[str, ...], zone: tzinfo | None = None
     ) -> np.ndarray:
-        """[stamp, ...]: the time in steps since the origin, then the phase of each cycle."""
-        stamps = np.empty((1 + len(cycles), *ticks.shape))
+        """[stamp, ...]: the time in steps since the origin, then a row for each of `kinds`: the
+        phase of a cycle, the slot of a kind of date, or local time's "offset" in steps."""
+        stamps = np.empty((1 + len(kinds), *ticks.shape))
         stamps[0] = (ticks - self.origin) / self.step
-        if cycles:
+        if kinds:
             # The series of a panel mostly share their time stamps.
             codes, distinct = pd.factorize(ticks.ravel())
             local = self.wall_time(distinct, zone)
-            for row, cycle in enumerate(cycles, 1):
-                stamps[row] = phase(local, cycle)[codes].reshape(ticks.shape)
+            for row, kind in enumerate(kinds, 1):
+                if kind == "offset":
+                    values = (local.view(np.int64) - distinct) / self.step
+                else:
+                    values = phase(local, kind) if kind in CYCLES else slot(local, kind)
+                stamps[row] = values[codes].reshape(ticks.shape)
         return stamps
 
     def wall_time(self, ticks: np.ndarray, zone: tzinfo | None) -> np.ndarray:

@@ -12,10 +12,27 @@ def last_observation(values: Tensor) -> Tensor:
     return values.gather(-1, steps.where(values == values, 0).cummax(-1).values)
 
 
+def lowest(values: Tensor) -> Tensor:
+    least = values.nan_to_num(torch.inf, torch.inf).cummin(-1).values
+    return least.where(least < torch.inf, torch.nan)
+
+
+def typical_change(values: Tensor) -> Tensor:
+    """The geometric mean of the changes between observations, leaving out those of 0.
+
+    An outlier hardly moves it, and a flat stretch not at all. It is 0 before the first change.
+    """
+    sizes = last_observation(values).diff(prepend=values[..., :1]).abs()
+    changed = sizes > 0
+    return (sizes.where(changed, 1).log().cumsum(-1) / changed.cumsum(-1)).exp().nan_to_num()
+
+
 # Each maps values [..., time] to [..., time] by cumulative operations, so that no step reads a
 # later one. NaN is a missing value on the way in, and "nothing observed yet" on the way out.
 STATISTICS: dict[str, Callable[[Tensor], Tensor]] = {
     "last": last_observation,
+    "lowest": lowest,
+    "change": typical_change,
 }
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .clock import Clock
 from .columns import Columns
-from .earlier import running_by_series
+from .earlier import STATISTICS, running_by_series
 from .panel import Layout, Panel
 from .task import Task
 
@@ -37,10 +37,15 @@ class SeriesSet:
     def starts(self) -> np.ndarray:
         return np.cumsum(self.lengths) - self.lengths
 
+    def earlier(self, name: str, rows: np.ndarray) -> Tensor:
+        """One of `earlier.STATISTICS` [target, row] at `rows`, each row's own value included."""
+        statistics = running_by_series(torch.from_numpy(self.target), self.lengths)
+        return statistics[rows, :, list(STATISTICS).index(name)].T
+
     def to_panel(self, task: Task, padding: tuple[int, int] | None = None) -> Panel:
         """`padding` is the rows before and after each series: by default, room for any window."""
         before, after = padding or (task.context_length, task.shift + task.horizon)
-        n_variables = len(self.target) + len(self.covariates) + 1 + len(task.cycles)
+        n_variables = len(self.target) + len(self.covariates) + 1 + len(task.stamps)
         layout = Layout(self.lengths, before, after, n_variables)
         nearest = layout.positions.clip(0, (self.lengths - 1)[layout.series])
         inside = nearest == layout.positions
@@ -56,7 +61,7 @@ class SeriesSet:
         else:
             ticks = self.ticks[self.starts[layout.series] + nearest]
             ticks += (layout.positions - nearest) * task.clock.step
-            stamps = task.clock.stamps(ticks, task.cycles, self.zone)
+            stamps = task.clock.stamps(ticks, task.stamps, self.zone)
         no_static = np.empty((len(self.lengths), len(self.target), 0))
         target = padded(self.target, np.nan)
         return Panel(

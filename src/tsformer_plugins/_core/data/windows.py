@@ -1,13 +1,13 @@
 """Which windows a model trains and validates on."""
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .panel import Batch, Panel, slices
+from .panel import Panel, slices
 from .statistics import error_units
 from .task import Task
 
@@ -15,10 +15,19 @@ from .task import Task
 class Example(NamedTuple):
     """A batch with what it should forecast. All but `batch` are [batch, target, ...]."""
 
-    batch: Batch
+    batch: Any  # a `Batch`, or what a model has encoded one as
     target: Tensor  # [..., horizon], NaN where missing or held out
     weight: Tensor  # [..., horizon], 0 where the target is NaN
     unit: Tensor  # [..., 1]: the size of a typical change in the window's series
+
+
+def evenly_spread(count: int, at_most: int) -> Tensor:
+    """A fixed sample of the numbers below `count`, in order."""
+    if count <= at_most:
+        return torch.arange(count)
+    # Steps of the golden ratio cover the range evenly and cannot alias with a season.
+    points = torch.arange(at_most, dtype=torch.float64) * 0.6180339887498949 % 1
+    return (points * count).long().sort().values
 
 
 class Windows:
@@ -69,6 +78,11 @@ class Windows:
     def columns_per_window(self) -> int:
         return len(self.panel.target) // self.per_origin
 
+    @property
+    def n_values(self) -> int:
+        """About how many distinct target values the windows forecast."""
+        return len(self) * self.columns_per_window
+
     def _with(self, **changes: object) -> "Windows":
         changed = copy.copy(self)
         vars(changed).update(changes)
@@ -94,6 +108,13 @@ class Windows:
         training = torch.stack([rows, series, boundary])[:, early]
         return self._with(table=training), self._with(table=self.table[:, ~early])
 
+    def split_somehow(self) -> tuple["Windows", "Windows | None"]:
+        """The ends of the series or, if they are too short to have ends, the last of them."""
+        training, held_out = self.split(0.1)
+        if held_out is not None or (n_held := self.table.shape[1] // 5) == 0:
+            return training, held_out
+        return self._with(table=self.table[:, :-n_held]), self._with(table=self.table[:, -n_held:])
+
     def describe(self, ids: Tensor) -> Tensor:
         """Window numbers [...] as [..., 4]: origin, series, end of labels and column."""
         entries = self.table.T[ids // self.per_origin]
@@ -102,11 +123,16 @@ class Windows:
 
     def evenly_chosen(self, at_most: int) -> Tensor:
         """A fixed, evenly spread sample of the windows, as `describe` gives them."""
+        return self.describe(evenly_spread(len(self), at_most))
+
+    def favouring_recent(self, at_most: int, generator: torch.Generator) -> Tensor:
+        """A sample of the windows, each with a chance in proportion to how late it comes."""
         if len(self) <= at_most:
-            return self.describe(torch.arange(len(self)))
-        # Steps of the golden ratio cover the range evenly and cannot alias with a season.
-        points = torch.arange(at_most, dtype=torch.float64) * 0.6180339887498949 % 1
-        return self.describe((points * len(self)).long().sort().values)
+            return self.evenly_chosen(at_most)
+        layout, (rows, series, _) = self.panel.layout, self.table.numpy()
+        lateness = torch.from_numpy(layout.positions[rows] / layout.lengths[series])
+        keys = torch.rand(len(rows), self.per_origin, generator=generator).log() / lateness[:, None]
+        return self.describe(keys.flatten().topk(at_most).indices.sort().values)
 
     def gather(self, described: Tensor) -> Example:
         """The example for described windows [batch, 4]."""

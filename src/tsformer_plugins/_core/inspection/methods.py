@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..data.panel import Batch
-from ..model.whole import ForecastModel
+from ..model.whole import Model
 from . import plots, tables
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Inspection:
     """The methods that all six estimators have, once fitted."""
 
-    def _fitted_model(self) -> ForecastModel:
+    def _fitted_model(self) -> Model:
         raise NotImplementedError
 
     def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:

@@ -2,16 +2,33 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from .distribution import LEVELS, TAILS
+
 
 @dataclass(frozen=True)
 class Calibration:
-    """The size and shape of held-out errors, in units of each window's noise level.
+    """How held-out errors differ from what the head expected. The defaults change nothing."""
 
-    The defaults stand in where no error has been measured.
-    """
+    widths: tuple[tuple[float, ...], ...] = ((1.0,),)  # [target or 1][step or 1]
+    stretch: tuple[float, ...] = (1.0,) * (len(LEVELS) - 1)  # of each gap between knots
+    growth: tuple[float, ...] = (0.5,)  # [target or 1]: the power of the step, beyond the horizon
+    dependence: tuple[float, ...] = ()  # the fields of a `paths.Dependence`
+    tails: float = TAILS
 
-    widths: tuple[tuple[float, ...], ...] = ((1.0,),)  # [target][step]
-    degrees_of_freedom: float = 3.0
+    def widths_for(self, n_targets: int, horizon: int) -> np.ndarray:
+        """[target, step]. A pretrained model may serve other columns than it was calibrated on."""
+        widths = np.array(self.widths)
+        return np.broadcast_to(for_columns(widths, n_targets), (n_targets, horizon))
+
+    def growth_for(self, n_targets: int) -> np.ndarray:
+        """[target, 1]."""
+        return for_columns(np.array(self.growth)[:, None], n_targets)
+
+
+def for_columns(rows: np.ndarray, n_targets: int) -> np.ndarray:
+    return rows if len(rows) == n_targets else rows.mean(0, keepdims=True)
 
 
 @dataclass
@@ -22,4 +39,3 @@ class FitRecord:
     batch_size: int | None = None
     max_steps: int | None = None
     period_effects: list[float] | None = None  # [frequency]
-    ridge_error: float | None = None  # on the hold-out, as a share of a window's scale

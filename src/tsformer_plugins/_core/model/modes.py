@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from .whole import ForecastModel
+from .whole import Model
 
 # Threads take turns on a GPU: cuDNN's switches are global, and graph capture is easily upset.
 GPU_LOCK = threading.RLock()
@@ -23,7 +23,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 @contextmanager
-def evaluating(model: ForecastModel) -> Iterator[None]:
+def evaluating(model: Model) -> Iterator[None]:
     """Run `model` as for a forecast, and then put it back in the mode that it was in."""
     was_training = model.training
     try:

@@ -1,13 +1,17 @@
-"""Masked standardisation. Statistics are taken in float64, before any cast."""
+"""Masked scaling. Statistics are taken in float64, before any cast."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ..data.statistics import FLAT
-from ..networks.layers.dense import eager_cpu
+from .outliers import bulk, without_outliers
+
+# A window's scale is at least this share of its series' typical change.
+SCALE_FLOOR = 0.05
+# Scaled values are clipped here, so that none can overflow float32.
+RANGE = 1e3
 
 
 class Scaled(NamedTuple):
@@ -30,20 +34,46 @@ def standardise(values: Tensor) -> Scaled:
     return Scaled(centred / scale.where(varies, torch.inf), observed, loc, scale * varies)
 
 
+def scale_robustly(values: Tensor, change: Tensor, seasons: tuple[int, ...]) -> Scaled:
+    """Scale [..., time] by the bulk of its observed values, and mask its outliers.
+
+    `change` [..., 1] is the series' typical change, which gives a flat window a scale. That is 0
+    only if the series has never changed.
+    """
+    low, high = bulk(values)
+    values = without_outliers(values, low, high, seasons)
+    trimmed = values.clamp(low, high)
+    loc = low + (trimmed - low).nanmean(-1, keepdim=True)  # exact for a constant
+    deviation = 1.25 * (trimmed - loc).abs().nanmean(-1, keepdim=True)  # a normal's, that is
+    # The fewer the observations, the less a small deviation among them means.
+    floor = (
+        (values == values)
+        .sum(-1, keepdim=True)
+        .clamp(min=1)
+        .double()
+        .pow(-2)
+        .clamp(min=SCALE_FLOOR)
+    )
+    loc, scale = loc.nan_to_num(), deviation.nan_to_num().detach().maximum(floor * change)
+    varies = scale > FLAT * loc.abs()
+    normalised = ((values - loc) / scale.where(varies, torch.inf)).nan_to_num()
+    return Scaled(normalised, values == values, loc, scale * varies)
+
+
 class FixedScaler(nn.Module):
     """Standardises [batch, variable, time] with the statistics of the training data."""
 
     bits: Tensor
 
-    def __init__(self, n_variables: int) -> None:
+    def __init__(self, n_variables: int, n_statistics: int = 2) -> None:
         super().__init__()
         # Kept as the bits of float64 numbers, which `Module.float()` would otherwise round.
-        statistics = torch.ones(2, n_variables, 1, dtype=torch.float64)
+        statistics = torch.ones(n_statistics, n_variables, 1, dtype=torch.float64)
         self.register_buffer("bits", statistics.view(torch.int64))
 
     @property
     def statistics(self) -> Tensor:
-        """The locations and the scales, [2, variable, 1]."""
+        """[statistic, variable, 1], of which the first two are the location and the scale."""
         return self.bits.view(torch.float64)
 
     def fit(self, values: Tensor) -> None:
@@ -52,41 +82,41 @@ class FixedScaler(nn.Module):
         self.bits.copy_(torch.stack([scaled.loc, scaled.scale]).view(torch.int64))
 
     def forward(self, values: Tensor) -> Scaled:
-        """`values` may hold just the last variables."""
-        loc, scale = self.statistics[:, self.bits.shape[1] - values.shape[1] :]
+        loc, scale = self.statistics[:2]
         normalised = ((values - loc) * scale.reciprocal().where(scale > 0, 0)).nan_to_num_()
         shape = (values.shape[0], -1, 1)
         return Scaled(normalised, values == values, loc.expand(shape), scale.expand(shape))
 
 
-def nearest_observed(observed: Tensor) -> tuple[Tensor, Tensor]:
-    """The positions [..., time] of the observations at or before, and at or after, each step.
+class CovariateScaler(FixedScaler):
+    """A `FixedScaler` that masks outliers. Where a covariate's unit differs from series to series,
+    as a price's does, it is first divided by its level in the window."""
 
-    Where one side has none the other stands in, and where both have none, the last position.
-    """
-    last = observed.shape[-1] - 1
-    position = torch.arange(last + 1, device=observed.device)
-    before = position.where(observed, -1).cummax(-1).values
-    after = position.where(observed, last + 1).flip(-1).cummin(-1).values.flip(-1)
-    before = before.where(before >= 0, after).clamp(max=last)
-    return before, after.where(after <= last, before)
+    def __init__(self, n_variables: int) -> None:
+        super().__init__(n_variables, n_statistics=5)
+
+    def fit_to(self, values: Tensor, relative: Tensor) -> None:
+        """`values` [variable, row] are already divided by their level where `relative` is true."""
+        low, high = bulk(values)
+        scaled = standardise(without_outliers(values, low, high))
+        statistics = [scaled.loc, scaled.scale, low, high, relative[:, None].double()]
+        self.bits.copy_(torch.stack(statistics).view(torch.int64))
+
+    def forward(self, values: Tensor) -> Scaled:
+        return self.in_own_units(values / positive_level(values).where(self.statistics[4] > 0, 1))
+
+    def in_own_units(self, values: Tensor) -> Scaled:
+        """Scale values that need no more dividing."""
+        return super().forward(without_outliers(values, *self.statistics[2:4]))
 
 
-def fill_gaps(values: Tensor, observed: Tensor, lag: int = 1) -> Tensor:
-    """Guess what is missing in [..., time], since the linear path needs a value for each step.
+def positive_level(values: Tensor) -> Tensor:
+    """The geometric mean [..., 1] of what is above 0 in [..., time], or 1 if nothing is."""
+    positive = values > 0
+    logs = values.detach().where(positive, 1).log().sum(-1, keepdim=True)
+    return (logs / positive.sum(-1, keepdim=True).clamp(min=1)).exp()
 
-    Short holes are interpolated. Others take the value a multiple of `lag` away, if there is one.
-    """
-    if eager_cpu(values) and observed.all():  # on a GPU, asking would cost more than filling
-        return values
-    before, after = nearest_observed(observed)
-    position, width = torch.arange(values.shape[-1], device=values.device), after - before
-    share = ((position - before) / width.clamp(min=1)).to(values.dtype)
-    interpolated = values.gather(-1, before).lerp(values.gather(-1, after), share)
-    if lag == 1:
-        return interpolated
-    pad = (-values.shape[-1] % lag, 0)
-    table, known = (F.pad(x, pad).unflatten(-1, (-1, lag)).mT for x in (values, observed))
-    source, _ = nearest_observed(known)
-    seasonal, found = (x.gather(-1, source).mT.flatten(-2)[..., pad[0] :] for x in (table, known))
-    return seasonal.where(found & ((width == 0) | (width > lag / 6)), interpolated)
+
+def narrowed(scaled: Scaled, dtype: torch.dtype) -> Scaled:
+    """`scaled` with its values in the weights' number format."""
+    return scaled._replace(normalised=scaled.normalised.clamp(-RANGE, RANGE).to(dtype))

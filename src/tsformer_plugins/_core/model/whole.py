@@ -1,6 +1,9 @@
-"""The whole model: scaling, mask, time encoding, linear path and network."""
+"""The whole model: effects, scaling, the guide, the network, its read-out and the head."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -9,48 +12,71 @@ from torch.nn import functional as F
 from ..config.spec import Spec
 from ..data.columns import Columns
 from ..data.panel import Batch
-from ..networks.base import Network
+from ..networks.base import Network, Tokens
 from ..networks.layers.randomness import InitialiseFrom
 from ..networks.layers.time_encoding import Calendar, Time2Vec
+from . import head
+from .distribution import Distribution
+from .effects import Effects
 from .fitted import Calibration, FitRecord
+from .guide import GATES, Guide, Reading, follow, read, step_position
+from .head import Forecast, Frame
 from .linear_path import LinearPath
-from .scaling import FixedScaler, Scaled, standardise
-from .tokens import by_target, tokenise
+from .local_time import by_local_time
+from .readout import Readout
+from .scaling import CovariateScaler, FixedScaler, Scaled, narrowed, scale_robustly
+from .step_features import TaskFeatures
+from .tokens import tokenise, with_masks
 
-# Standardised covariates are clipped here, so that a wild value cannot overflow float32.
-COVARIATE_RANGE = 1e3
-
-
-class Forecast(NamedTuple):
-    output: Tensor  # [batch, target, horizon, output]; output 0 is the standardised point forecast
-    loc: Tensor  # [batch, target, 1], float64
-    scale: Tensor  # [batch, target, 1], float64
-
-    @property
-    def point(self) -> Tensor:
-        """The forecast [batch, target, horizon] in the user's units."""
-        return self.loc + self.scale * self.output[..., 0]
+T = TypeVar("T")
 
 
-class ForecastModel(nn.Module):
+class Prepared(NamedTuple):
+    """All that is computed from a batch without a weight. Tensors are [batch, target, ...]."""
+
+    frame: Frame
+    steps: Tensor  # [..., horizon, feature]: what the guide says of each step
+    guide: Guide | None
+    effect: Tensor | None  # [..., horizon], scaled
+    regressors: Tensor | None  # [..., feature], of the linear path
+
+
+class Encoded(NamedTuple):
+    """A batch after the network. A fit that leaves the network alone computes this once."""
+
+    prepared: Prepared
+    states: Tensor  # [batch, sequence, state, width]
+    covariates: Tensor  # [batch, horizon, feature]
+    static: Tensor  # [batch, target, feature]
+    stamps: Tensor  # [batch, stamp, horizon]
+
+
+def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
+    """Apply `function` across nested tuples of tensors that have one structure."""
+    if not isinstance(first, tuple):
+        return first if first is None else function(first, *others)  # type: ignore[return-value]
+    kind: Any = type(first)
+    return kind(*(map_tensors(function, *parts) for parts in zip(first, *others, strict=True)))
+
+
+class Model(nn.Module):
     """Maps a `Batch` to a `Forecast`.
 
     Its spec, weights, columns and calibration are all that an adapter needs to serve it.
     """
 
-    def __init__(self, spec: Spec, seed: int = 0) -> None:
+    def __init__(self, spec: Spec, seed: int) -> None:
         super().__init__()
         self.spec = spec
+        self.spread_period = spec.task.season  # with which the spread repeats beyond the horizon
         self.columns = Columns()
         self.calibration = Calibration()
         self.record = FitRecord()
-        task, settings = spec.task, spec.settings
-        self.target_scaler = FixedScaler(task.n_targets)
-        self.covariate_scaler = FixedScaler(task.n_past + task.n_future)
-        self.static_scaler = FixedScaler(task.n_static)
-        self.linear_path = LinearPath(task) if settings.linear_path else None
+        self.target_scaler = FixedScaler(spec.task.n_targets)
+        self.static_scaler = FixedScaler(spec.task.n_static)
+        learned_time = spec.settings.time_encoding == "time2vec"
         with InitialiseFrom(torch.Generator().manual_seed(seed)):
-            self.time = Time2Vec(spec) if settings.time_encoding == "time2vec" else Calendar()
+            self.time = Time2Vec(spec) if learned_time else Calendar(spec.task)
             self.network = Network.by_name[spec.network](spec)
 
     @property
@@ -61,51 +87,143 @@ class ForecastModel(nn.Module):
     def device(self) -> torch.device:
         return self.target_scaler.bits.device
 
-    def forward(self, batch: Batch, precision: torch.dtype | None = None) -> Forecast:
-        """`precision` runs the network, and it alone, in a narrower number format."""
-        spec, path = self.spec, self.linear_path
-        target, covariates = self.scale(batch)
-        features = None
-        if path is not None:
-            target, features, effect = path.regressors(target, covariates)
-        static = self._static_features(batch, features)
-        tokens = tokenise(spec, batch, target, covariates, static, self.time)
-        if precision is None:
-            output = self.network(tokens)
-        else:
-            with torch.autocast(self.device.type, precision, cache_enabled=False):
-                output = self.network(tokens)
-        output = by_target(spec, output.to(self.dtype), batch.past_target.shape[1])
-        if path is not None:
-            output, gates = output.split([spec.task.n_outputs, spec.n_gates], -1)
-            linear = path(features, gates) + effect
-            output = output + F.pad(linear[..., None], (0, spec.task.n_outputs - 1))
-        return Forecast(output, target.loc, target.scale)
+    def distribution(self, forecast: Forecast) -> Distribution:
+        """A forecast calibrated, cut at its floor, and in the user's units."""
+        return head.calibrated(forecast, self.calibration, self.spec.task.point)
 
-    def scale(self, batch: Batch) -> tuple[Scaled, Scaled | None]:
-        """The target [batch, target, context] and any covariates [batch, past + future,
-        context + horizon], standardised and in the weights' number format."""
-        scaler = standardise if self.spec.settings.scaling == "window" else self.target_scaler
-        target = scaler(batch.past_target)
-        target = target._replace(normalised=target.normalised.to(self.dtype))
-        if not self.spec.has_covariates:
-            return target, None
+    def tune_only_the_readout(self, only: bool = True) -> None:
+        """Freeze, or free, the weights whose work a fit can do once for each window."""
+        for name, weights in self.named_parameters():
+            weights.requires_grad_(not only or name.startswith(("readout", "time")))
+
+    def all_covariates(self, batch: Batch) -> Tensor:
+        """[batch, past + future, context + horizon], with NaN for the future of the past ones."""
         future = F.pad(batch.future_covariates, (0, 0, self.spec.task.n_past, 0), value=torch.nan)
-        covariates = self.covariate_scaler(torch.cat([batch.past_covariates, future], 2))
-        return target, covariates._replace(normalised=self._clipped(covariates.normalised))
+        return torch.cat([batch.past_covariates, future], 2)
 
-    def _clipped(self, covariates: Tensor) -> Tensor:
-        return covariates.clamp(-COVARIATE_RANGE, COVARIATE_RANGE).to(self.dtype)
-
-    def _static_features(self, batch: Batch, regressors: Tensor | None) -> Tensor | None:
-        """[batch, target, feature]: static covariates, roughness, and the column's identity."""
-        if not self.spec.static_features:
-            return None
+    def static_features(self, batch: Batch) -> Tensor:
+        """[batch, target, feature]: the static covariates, then which column it is."""
         n_batch, n_targets, _ = batch.past_target.shape
-        parts = [self._clipped(self.static_scaler(batch.static.mT).normalised.mT)]
-        if self.linear_path is not None and regressors is not None:
-            parts.append(self.linear_path.roughness(regressors))
-        identity = torch.eye(
-            n_targets, self.spec.column_features, dtype=self.dtype, device=self.device
+        static = narrowed(self.static_scaler(batch.static.mT), self.dtype).normalised.mT
+        identity = torch.eye(n_targets, self.spec.column_features, device=self.device)
+        return torch.cat([static, identity.to(self.dtype).expand(n_batch, -1, -1)], 2)
+
+    def run_network(self, tokens: Tokens, precision: torch.dtype | None) -> Tensor:
+        """`precision` runs the network, and it alone, in a narrower number format."""
+        if precision is None:
+            return self.network(tokens)
+        with torch.autocast(self.device.type, precision, cache_enabled=False):
+            return self.network(tokens).to(self.dtype)
+
+
+class ForecastModel(Model):
+    """The model of today. With `linear_path=False` it has no effects, guide or linear path."""
+
+    def __init__(self, spec: Spec, seed: int = 0) -> None:
+        super().__init__(spec, seed)
+        task, guided = spec.task, spec.settings.linear_path
+        self.covariate_scaler = CovariateScaler(task.n_past + task.n_future)
+        self.effects = Effects(task) if guided else None
+        self.linear_path = LinearPath(task) if guided and spec.ridge else None
+        self.task_features = TaskFeatures(spec)
+        n_outputs = (sum(GATES) if guided else 1) + head.N_OUTPUTS
+        with InitialiseFrom(torch.Generator().manual_seed(seed + 1)):
+            self.readout = Readout(
+                spec, self.network, spec.step_features, self.task_features.width, n_outputs
+            )
+
+    def forward(self, batch: Batch | Encoded, precision: torch.dtype | None = None) -> Forecast:
+        return self.decode(batch if isinstance(batch, Encoded) else self.encode(batch, precision))
+
+    def prepare(self, batch: Batch) -> tuple[Prepared, Reading, Scaled | None]:
+        """Also gives what the network reads: the target, and the scaled covariates."""
+        task, context = self.spec.task, self.spec.task.context_length
+        covariates = None
+        if self.spec.has_covariates:
+            covariates = narrowed(self.covariate_scaler(self.all_covariates(batch)), self.dtype)
+        effect = None if self.effects is None else self.effects(batch, covariates)
+        remainder = (
+            batch.past_target if effect is None else batch.past_target - effect[..., :context]
         )
-        return torch.cat([*parts, identity.expand(n_batch, -1, -1)], 2)
+        remainder, steps = by_local_time(task, batch, remainder)
+        target, frame = self._scaled(batch, remainder)
+        steps = steps.expand(-1, remainder.shape[1], -1)
+
+        if effect is None:
+            channels = with_masks(target).unflatten(1, (-1, 2))
+            positions = torch.stack(step_position(steps.clamp(min=1).to(self.dtype)), 3)
+            reading = Reading(channels, frame.noise[..., :0], positions, frame.noise)
+            return Prepared(frame, positions, None, None, None), reading, covariates
+
+        effect = (effect[..., context:] / frame.scale).to(self.dtype)
+        inputs = (
+            target.normalised,
+            target.observed.to(self.dtype),
+            frame.scaled(frame.floor),
+            effect,
+            steps,
+        )
+        values, observed, zero, effects, steps = (x.flatten(0, 1) for x in inputs)
+        reading, guide = read(values, observed, zero, effects, task.seasons, steps)
+        by_window = partial(torch.unflatten, dim=0, sizes=(-1, remainder.shape[1]))
+        reading, guide = map_tensors(by_window, reading), map_tensors(by_window, guide)
+        path = self.linear_path
+        regressors = None if path is None else path.regressors(target, covariates)
+        frame = frame._replace(noise=reading.noise)
+        return Prepared(frame, reading.steps, guide, effect, regressors), reading, covariates
+
+    def _scaled(self, batch: Batch, past: Tensor) -> tuple[Scaled, Frame]:
+        settings = self.spec.settings
+        if settings.scaling == "window":
+            target = scale_robustly(past, batch.statistic("change"), self.spec.task.seasons)
+        else:
+            target = self.target_scaler(past)
+        # A series that has never changed may yet do so, the more likely the shorter it is.
+        varies, n_observed = target.scale > 0, target.observed.sum(2, keepdim=True).clamp(min=1)
+        guess = target.loc.abs().where(target.loc != 0, 1) / n_observed**2
+        bounded = batch.statistic("lowest") >= 0
+        if settings.nonnegative != "auto":
+            bounded = torch.full_like(bounded, settings.nonnegative)
+        floor = torch.zeros_like(guess).masked_fill(~bounded, -torch.inf)
+        noise = torch.ones_like(guess, dtype=self.dtype)
+        frame = Frame(target.loc, target.scale.where(varies, guess), floor, varies, noise)
+        return narrowed(target, self.dtype), frame
+
+    def encode(self, batch: Batch, precision: torch.dtype | None = None) -> Encoded:
+        prepared, reading, covariates = self.prepare(batch)
+        static = self.static_features(batch)
+        tokens = tokenise(
+            self.spec, batch, reading.channels, covariates, reading.statistics, static, self.time
+        )
+        states = self.run_network(tokens, precision)
+        states = states.unflatten(0, (-1, 1 if self.spec.mixed else batch.past_target.shape[1]))
+        of_steps = self.task_features.of_covariates(covariates, prepared.steps[:, 0])
+        return Encoded(prepared, states, of_steps, static, batch.future_stamps)
+
+    def decode(self, encoded: Encoded) -> Forecast:
+        prepared = encoded.prepared
+        features = self.task_features(encoded.covariates, encoded.static, encoded.stamps, self.time)
+        values, outputs = self.readout(encoded.states, prepared.steps, features)
+        gates, shape = outputs.tensor_split([-head.N_OUTPUTS], -1)
+        if self.effects is None:
+            centre = values + gates[..., 0] * self.task_features.acts_alone
+        else:
+            centre = self.guided(prepared, gates) + 0.5 * prepared.frame.noise * values
+        if self.linear_path is not None:
+            if self.spec.settings.pretrained:
+                centre = centre.lerp(self.guided(prepared), self.linear_path.share)
+            centre = centre + self.linear_path(prepared.regressors)
+        return head.forecast_from(centre, shape, prepared.frame)
+
+    def set_linear_path(self, path: LinearPath | None) -> None:
+        self.linear_path, self.spec = path, replace(self.spec, ridge=path is not None)
+
+    def guided(self, prepared: Prepared, gates: Tensor | None = None) -> Tensor:
+        """The scaled forecast [batch, target, horizon] that `gates` choose; by default all 0."""
+        assert prepared.guide is not None
+        assert prepared.effect is not None
+        task, effect = self.spec.task, prepared.effect
+        if gates is None:
+            gates = effect.new_zeros(*effect.shape, sum(GATES))
+        steps = task.shift + torch.arange(1, task.horizon + 1, device=effect.device)
+        return follow(prepared.guide, gates, steps) + effect

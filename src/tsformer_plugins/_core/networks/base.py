@@ -1,15 +1,18 @@
 """What every network has: one signature, and settings that are resolved into a spec."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
 from ..config.defaults import default_patch, default_width
 from ..config.settings import ModelSettings
-from ..config.spec import Spec
+from ..config.spec import S, Spec
+from ..data.clock import Clock
 from ..data.task import Task
 from ..limits import MAX_WEIGHTS
+
+TIME2VEC = ("n_frequencies", "time2vec_function", "time2vec_linear_term")
 
 
 class Tokens(NamedTuple):
@@ -20,14 +23,17 @@ class Tokens(NamedTuple):
     """
 
     values: Tensor  # [sequence, token, spec.token_features]
-    conditions: Tensor  # [sequence, token, time features + spec.static_features]
-    steps: Tensor  # [sequence, horizon, feature]: each step's known covariates, then its time
+    conditions: Tensor  # [sequence, token, feature]: window statistics, time, then static features
 
 
 class Network(nn.Module):
-    """Maps `Tokens` to [sequence, horizon, spec.outputs_per_step]."""
+    """Maps `Tokens` to states [sequence, state, state_width], each for a run of future steps."""
 
     Settings: ClassVar[type[ModelSettings]]
+    # The settings of the weights that come with the package, where the defaults are None.
+    shipped: ClassVar[dict[str, Any] | None] = None
+    # The settings that those weights serve at any value.
+    unshaping: ClassVar[tuple[str, ...]] = ("pretrained", "nonnegative", "dropout")
     by_name: ClassVar[dict[str, type["Network"]]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -37,6 +43,7 @@ class Network(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.n_past = spec.past_tokens
+        self.state_width, self.steps_per_state = spec.d_model, spec.patch
 
     @classmethod
     def resolve(cls, spec: Spec) -> dict[str, Any]:
@@ -44,8 +51,28 @@ class Network(nn.Module):
         return {}
 
 
+def resolve_pretrained(network: type[Network], settings: S, clock: Clock | None) -> S:
+    """Decide `pretrained`, and take on the settings of the weights if they are used."""
+    misfits = [] if clock is None or clock.regular else ["irregular time stamps"]
+    if network.shipped is None:
+        misfits.append("a network that has none")
+    for f in fields(network.Settings):
+        value, wanted = getattr(settings, f.name), (network.shipped or {}).get(f.name, f.default)
+        if f.name not in network.unshaping and value not in (None, wanted):
+            misfits.append(f"{f.name}={value!r} (they have {wanted!r})")
+    if settings.pretrained is True and misfits:
+        raise ValueError(
+            f"pretrained=True, but the pretrained weights do not fit {' or '.join(misfits)}. "
+            "Leave those at their defaults, or use pretrained='auto' to train from scratch."
+        )
+    if misfits or not settings.pretrained:
+        return replace(settings, pretrained=False)
+    return replace(settings, pretrained=True, **network.shipped or {})
+
+
 def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_values: int) -> Spec:
     """Resolve every None, for training data of `n_values` target values."""
+    settings = resolve_pretrained(network, settings, task.clock)
     settings = replace(
         settings,
         d_model=settings.d_model or default_width(n_values),
@@ -61,7 +88,9 @@ def check_model_size(spec: Spec) -> None:
     given = vars(spec.settings)
     heads = given.get("n_heads", 0) * (given.get("d_head") or 0)
     per_layer = 4 * max(spec.d_model, heads) + 2 * (given.get("d_ff") or 2 * spec.d_model)
-    ends = 3 * spec.token_features + spec.task.horizon * spec.outputs_per_step
+    ends = 3 * spec.token_features + spec.targets_per_sequence * (
+        spec.task.horizon + spec.readout_width
+    )
     n_weights = spec.d_model * (spec.settings.n_layers * per_layer + ends)
     if n_weights > MAX_WEIGHTS:
         raise ValueError(

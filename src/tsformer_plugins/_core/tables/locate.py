@@ -9,12 +9,14 @@ import pandas as pd
 import torch
 
 from ..data.columns import warn_about
+from ..data.earlier import STATISTICS, running_by_series
 from ..data.offsets import stepped, widened
 from ..data.panel import Batch, Panel
 from ..data.statistics import error_units
-from ..model.whole import ForecastModel
+from ..format1.model import Format1Model
+from ..model.distribution import LEVELS, Distribution
+from ..model.whole import Model
 from ..rollout import forecast_batches, whole_horizons
-from ..training.calibration import Predictive, noise_level, scales
 from .grid import on_grid, on_timeline, training_set
 from .history import History
 from .reading import series_and_ticks, with_covariates, with_target
@@ -31,7 +33,7 @@ class Located(NamedTuple):
 
 
 def locate(
-    model: ForecastModel,
+    model: Model,
     history: History,
     series: np.ndarray,
     ticks: np.ndarray,
@@ -51,11 +53,25 @@ def locate(
     last += whole_horizons(int(steps.max()), task.horizon) * step
     panel = on_grid(history, first, last).to_panel(task, (0, 0))
     origins = panel.layout.starts[series] + (context_ends - first[series]) // step + 1
+    # The panel is short, so what each origin knows of its whole series comes from the history.
+    distinct, each = np.unique(origins, return_index=True)
+    panel.running[distinct - 1] = earlier(history, series[each], context_ends[each])
     return Located(panel, origins, steps)
 
 
+def earlier(history: History, series: np.ndarray, ticks: np.ndarray) -> torch.Tensor:
+    """The statistics [forecast, target, statistic] of `series` up to `ticks`, both [forecast]."""
+    rows = history.target
+    starts, stops = rows.bounds(len(history.cutoffs))
+    running = running_by_series(torch.from_numpy(rows.values), stops - starts)
+    last = rows.search(series, ticks + 1) - 1
+    return running[last].masked_fill(
+        torch.from_numpy(last < starts[series])[:, None, None], torch.nan
+    )
+
+
 def locate_irregular(
-    model: ForecastModel, history: History, series: np.ndarray, ticks: np.ndarray
+    model: Model, history: History, series: np.ndarray, ticks: np.ndarray
 ) -> Located:
     """The wanted future time stamps become the next rows of their series."""
     task, ends = model.spec.task, history.ends
@@ -88,12 +104,12 @@ def steps_until(history: History, tick: int) -> np.ndarray:
     return np.concatenate(parts, axis=1)
 
 
-def forecast(
-    model: ForecastModel, located: Located, units: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points and, given the series' `units` [series, target], noise levels: [forecast, target]."""
+def forecast(model: Model, located: Located, with_knots: bool = False) -> Distribution:
+    """The forecasts [forecast, target]. The knots, which are large, only if asked."""
     panel, origins, steps = located
-    points, noise = np.empty((2, len(steps), len(panel.target)))
+    shape = (len(steps), len(panel.target))
+    points, floors = torch.empty(2, *shape, dtype=torch.float64)
+    knots = torch.empty(*shape, len(LEVELS) * with_knots, dtype=torch.float64)
     distinct, window = np.unique(origins, return_inverse=True)
     reach = np.zeros(len(distinct), np.int64)
     np.maximum.at(reach, window, whole_horizons(steps, model.spec.task.horizon))
@@ -104,16 +120,18 @@ def forecast(
         wanted = wanted[np.argsort(window[wanted], kind="stable")]
         slots, done = np.searchsorted(group, window[wanted]), 0
         rows = torch.from_numpy(distinct[group])
-        for batch, first, rolled in forecast_batches(model, panel, rows, int(n_steps)):
-            part = slice(*np.searchsorted(slots, [done, done + len(rolled)]))
+        for rolled in forecast_batches(model, panel, rows, int(n_steps)):
+            part = slice(*np.searchsorted(slots, [done, done + len(rolled.point)]))
             these, slot, step = wanted[part], slots[part] - done, steps[wanted[part]] - 1
-            points[these] = rolled.cpu().numpy()[slot, :, step]
-            if units is not None:
-                unit = units[panel.layout.series[distinct[group[done : done + len(rolled)]]]]
-                levels = noise_level(model, batch, first, rolled.new_tensor(unit)[..., None])
-                noise[these] = levels.cpu().numpy()[slot, :, step.clip(max=levels.shape[2] - 1)]
-            done += len(rolled)
-    return with_first_observations(points, panel, origins), noise
+            points[these] = rolled.point[slot, :, step].cpu()
+            if with_knots:
+                knots[these] = rolled.knots[slot, :, step].cpu()
+                floors[these] = rolled.floor[slot, :, step].cpu()
+            done += len(rolled.point)
+    unknown = points.isnan()
+    with_first_observations(points.numpy(), panel, origins)
+    knots[unknown], floors[unknown] = points[unknown][:, None], -torch.inf
+    return Distribution(points, knots, floors, model.calibration.tails)
 
 
 def with_first_observations(points: np.ndarray, panel: Panel, origins: np.ndarray) -> np.ndarray:
@@ -150,7 +168,7 @@ def check_known_covariates(
             warn_about(name, "is missing at every step to forecast, so the forecast ignores it.")
 
 
-def locate_request(model: ForecastModel, history: History, request: Request) -> Located:
+def locate_request(model: Model, history: History, request: Request) -> Located:
     series, ticks = (
         np.arange(len(request.ticks)).repeat(request.ticks.shape[1]),
         request.ticks.ravel(),
@@ -168,42 +186,59 @@ def locate_request(model: ForecastModel, history: History, request: Request) -> 
     return locate(model, history, series, ticks, ends)
 
 
-def predict(model: ForecastModel, history: History, request: Request) -> np.ndarray:
+def predict(model: Model, history: History, request: Request) -> np.ndarray:
     """Point forecasts [forecast, target], one series after another."""
-    return forecast(model, locate_request(model, history, request))[0]
+    return forecast(model, locate_request(model, history, request)).point.numpy()
 
 
 def predict_backtest(
-    model: ForecastModel, history: History, cutoffs: pd.Index, request: Request
+    model: Model, history: History, cutoffs: pd.Index, request: Request
 ) -> np.ndarray:
     """Point forecasts [forecast, target] of one series, one cutoff after another."""
     series = np.zeros(request.ticks.size, np.int64)
     check_known_covariates(history, request, series, series == 0)
     ends = history.clock.ticks(history.localised(cutoffs, "y")).repeat(request.ticks.shape[1])
-    return forecast(model, locate(model, history, series, request.ticks.ravel(), ends))[0]
+    return forecast(
+        model, locate(model, history, series, request.ticks.ravel(), ends)
+    ).point.numpy()
 
 
 def predict_rows(
-    model: ForecastModel, history: History, y: pd.DataFrame, X: pd.DataFrame | None
+    model: Model, history: History, y: pd.DataFrame, X: pd.DataFrame | None
 ) -> np.ndarray:
     """Point forecasts [row, target] for the rows of `y`, which also serve as history."""
     series, ticks = series_and_ticks(history, y.index)
     extended = with_covariates(replace(with_target(history, y), cutoffs=history.cutoffs), X)
     request = Request(ticks, y.index.get_level_values(-1), np.arange(len(y)))
     check_known_covariates(extended, request, series, ticks > history.ends[series])
-    return forecast(model, locate(model, extended, series, ticks, history.ends[series]))[0]
+    return forecast(
+        model, locate(model, extended, series, ticks, history.ends[series])
+    ).point.numpy()
 
 
-def predict_distribution(model: ForecastModel, history: History, request: Request) -> Predictive:
-    task, calibration = model.spec.task, model.calibration
+def predict_distribution(model: Model, history: History, request: Request) -> Distribution:
+    """Forecasts [forecast, target], one series after another."""
     located = locate_request(model, history, request)
-    observed = training_set(history).to_panel(task, (task.season, 0))
-    points, noise = forecast(model, located, error_units(observed, task.season).numpy())
-    scale = scales(calibration, noise, located.steps)
-    return Predictive(points, scale, calibration.degrees_of_freedom)
+    if isinstance(model, Format1Model):  # which measured a series' typical change in its own way
+        task, panel = model.spec.task, located.panel
+        units = error_units(training_set(history).to_panel(task, (task.season, 0)), task.season)
+        panel.running[..., list(STATISTICS).index("change")] = units[panel.layout.series]
+    return forecast(model, located, with_knots=True)
 
 
-def latest_window(model: ForecastModel, history: History, series: int) -> Batch:
+def places_on_paths(history: History, request: Request) -> np.ndarray:
+    """[forecast, 2]: the path that each forecast lies on, and its step there.
+
+    What follows a series' cutoff is one path. Each in-sample forecast is a path of its own.
+    """
+    ahead = request.ticks - history.ends[:, None]
+    steps = ahead // history.clock.step if history.clock.regular else (ahead > 0).cumsum(1)
+    alone = len(ahead) + np.arange(ahead.size).reshape(ahead.shape)
+    paths = np.where(ahead > 0, np.arange(len(ahead))[:, None], alone)
+    return np.stack([paths.ravel(), steps.ravel().clip(min=1)], 1)
+
+
+def latest_window(model: Model, history: History, series: int) -> Batch:
     """The input from which one series' next forecast is made."""
     number, end = np.array([series]), history.ends[[series]]
     panel, origins, _ = locate(model, history, number, end + history.clock.step, end)

@@ -1,114 +1,161 @@
-"""Predictive distributions, calibrated on the errors of held-out windows.
+"""Corrects the head by the errors of held-out windows: how wide, how lopsided and how heavy in the
+tails they are, and how they hang together over time."""
 
-An error is modelled as Student's t, scaled by the window's own noise level and by a width for
-each column and step. All quantiles come from that one distribution, so they cannot cross.
-"""
-
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.optimize import isotonic_regression
-from scipy.special import stdtrit
+from scipy.optimize import minimize
+from scipy.special import ndtri
 from torch import Tensor
 
-from ..data.panel import Batch
-from ..data.windows import Windows
+from ..data.windows import evenly_spread
+from ..model.distribution import LEVELS, MEDIAN
 from ..model.fitted import Calibration
+from ..model.head import NORMAL, Forecast, calibrated, pinball
 from ..model.modes import evaluating
-from ..model.whole import Forecast, ForecastModel
+from ..model.paths import Dependence
+from ..model.whole import Model, map_tensors
 from ..rollout import windows_per_batch
-from .losses import spread
+from .encoded import AnyWindows
 
-DEGREES_OF_FREEDOM = np.array([3.0, 4, 5, 7, 10, 20, 50])
-LEVELS = np.array([0.5, 0.8, 0.9, 0.95])
-SEQUENCES = 2048
+SEQUENCES = 1024
+MAX_VALUES = 2**18
+POINTS = 8192
+# How far the logarithms of the width, of its trend over the steps, of the tails and of the skew
+# are expected to be off, for a head that was pretrained on its own forecast, and for another.
+PRIORS = {True: (0.25, 0.06, 0.08, 0.04), False: (1.5, 0.3, 0.15, 0.06)}
+# A hold-out is one stretch of time, so it counts as at most this many independent errors.
+MOST_EVIDENCE = 60.0
+# The errors of one horizon count as its length to this power fewer.
+OVERLAP = 0.75
+GROWTH = (0.1, 1.0)
+CORRELATED_STEPS = 32
+# The candidates [candidate, field] for a `Dependence`.
+DEPENDENCES = np.array(
+    list(
+        itertools.product(
+            (0, 0.1, 0.3, 1, 2, 5, 12, 40, 200, 1e4),
+            (0, 0.03, 0.1, 0.3, 1, 3, 10, 50),
+            (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1),
+        )
+    )
+)
 
 
-class Predictive(NamedTuple):
-    """Student's t distributions; `point` and `scale` are [forecast, target]."""
+class HeldOut(NamedTuple):
+    """Forecasts with their outcomes. All are [batch, target, horizon, ...]."""
 
-    point: np.ndarray
-    scale: np.ndarray
-    degrees_of_freedom: float
-
-    def quantiles(self, levels: list[float]) -> np.ndarray:
-        """[forecast, target, level]. Levels 0 and 1 give far, but finite, quantiles."""
-        standard = stdtrit(self.degrees_of_freedom, np.clip(levels, 1e-12, 1 - 1e-12))
-        return self.point[..., None] + self.scale[..., None] * standard
-
-    def variance(self) -> np.ndarray:
-        return self.scale**2 * self.degrees_of_freedom / (self.degrees_of_freedom - 2)
+    forecast: Forecast
+    target: Tensor  # NaN where there is none
 
 
-def noise_level(model: ForecastModel, batch: Batch, forecast: Forecast, unit: Tensor) -> Tensor:
-    """The expected size [batch, target, horizon] of an error, up to the calibrated width.
+def held_out_forecasts(model: Model, windows: AnyWindows, n_sequences: int) -> HeldOut:
+    columns = windows.columns_per_window
+    n_sequences = min(n_sequences, MAX_VALUES // model.spec.task.horizon)
+    described = windows.evenly_chosen(max(n_sequences // columns, 8))
+    parts = []
+    with evaluating(model):
+        for part in described.split(windows_per_batch(model.spec, columns, model.device)):
+            example = windows.gather(part)
+            forecast = model(example.batch)
+            counted = (example.weight > 0) & forecast.frame.varies
+            parts.append(HeldOut(forecast, example.target.where(counted, torch.nan)))
+    return map_tensors(lambda *tensors: torch.cat(tensors).cpu(), *parts)
 
-    The series' `unit` [batch, target, 1] keeps it above 0 after a flat stretch.
-    """
-    task = model.spec.task
-    if task.n_outputs == 2:
-        return spread(forecast.output, forecast.scale, unit)
-    past, lag = batch.past_target, task.fill_lag
-    change = (past[..., lag:] - past[..., :-lag]).abs().nanmean(2, keepdim=True)
-    return (change.where(change == change, unit) + 0.1 * unit).expand(-1, -1, task.horizon)
+
+def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """The widths [step] and the stretch [gap] that the four logarithms stand for."""
+    width, trend, tails, skew = logs
+    log_steps, middles = np.log(np.arange(1, horizon + 1)), (NORMAL[1:] + NORMAL[:-1]) / 2
+    stretch = np.exp(tails * (np.abs(middles) - 0.7) + skew * middles)
+    return np.exp(width + trend * (log_steps - log_steps.mean())), stretch
+
+
+def fit_corrections(held_out: HeldOut, evidence: float, prior: tuple[float, ...]) -> np.ndarray:
+    """The likeliest logarithms for `corrections`, given `evidence` independent errors."""
+    (knots, frame), median = held_out.forecast, held_out.forecast.median
+    horizon, spread = knots.shape[2], knots[..., LEVELS.index(0.9)] - knots[..., LEVELS.index(0.1)]
+    errors, floors = ((frame.scaled(x) - median) / spread for x in (held_out.target, frame.floor))
+    known = errors.isfinite().flatten().nonzero()[:, 0]
+    known = known[evenly_spread(len(known), POINTS)]
+    errors, floors = errors.flatten()[known], floors.flatten()[known]
+    gaps = (knots.diff().flatten(0, 2)[known] / spread.flatten()[known, None]).double()
+    # Clipping moves no quantile that matters, and keeps an outlier from diluting the others.
+    limit = 8 * errors.abs().quantile(0.9) + 1
+    on_floor, errors = errors <= floors, errors.clamp(-limit, limit).double()
+    floors = errors.where(on_floor, -torch.inf)
+    towards = torch.arange(len(LEVELS) - 1)[:, None] < torch.arange(len(LEVELS))
+    towards = towards.double() - towards[:, MEDIAN, None].double()  # [gap, knot]: gaps to offsets
+
+    def surprise(logs: np.ndarray) -> tuple[float, np.ndarray]:
+        given = torch.tensor(logs, requires_grad=True)
+        widths, stretch = ((given @ basis).exp() for basis in bases)
+        offsets = gaps @ (stretch[:, None] * towards) * widths[known % horizon, None]
+        loss = pinball(offsets, errors, floors).mean()
+        # Near its least, the pinball loss's logarithm is a quarter of a normal's log likelihood.
+        total = (
+            4 * evidence * (loss + 1e-4).log() + (given / torch.tensor(prior)).square().sum() / 2
+        )
+        return total.item(), torch.autograd.grad(total, given)[0].numpy()
+
+    units = zip(*(corrections(unit, horizon) for unit in np.eye(4)), strict=True)
+    bases = [torch.from_numpy(np.log(rows)) for rows in units]
+    with torch.inference_mode(False), torch.enable_grad():
+        options = {"maxfun": 40}
+        return minimize(
+            surprise, np.zeros(4), jac=True, bounds=[(-9, 5), *[(-1, 1)] * 3], options=options
+        ).x
+
+
+def fit_dependence(scores: np.ndarray, evidence: float) -> Dependence:
+    """From normal scores [window, step], of which `evidence` windows are independent."""
+    half, horizon = CORRELATED_STEPS // 2, scores.shape[1]
+    steps = np.unique(
+        np.r_[np.arange(min(half, horizon)), np.linspace(0, horizon - 1, half)].astype(int)
+    )
+    known, scores = np.isfinite(scores[:, steps]).astype(float), np.nan_to_num(scores[:, steps])
+    energy = (scores**2).T @ known
+    found = scores.T @ scores / np.sqrt(energy * energy.T).clip(min=1e-12)
+    counts = known.T @ known / len(known) * evidence
+    found = (counts * found + Dependence().correlation(steps + 1)) / (counts + 1)
+    if horizon == 1:
+        return Dependence()
+    expected = Dependence(*DEPENDENCES.T[..., None, None]).correlation(steps + 1)
+    misfit = ((counts + 1) * (expected - found) ** 2).sum((1, 2))
+    return Dependence(*DEPENDENCES[misfit.argmin()].tolist())
 
 
 @torch.no_grad()
-def relative_errors(model: ForecastModel, windows: Windows) -> np.ndarray:
-    """Absolute errors over noise levels, [window, target, horizon]; NaN without a label."""
-    windows = windows.whole()
-    n_targets = windows.columns_per_window
-    errors = []
-    described = windows.evenly_chosen(max(SEQUENCES // n_targets, 32))
-    for part in described.split(windows_per_batch(model.spec, n_targets, model.device)):
-        example = windows.gather(part)
-        forecast = model(example.batch)
-        noise = noise_level(model, example.batch, forecast, example.unit)
-        errors.append((example.target - forecast.point).abs() / noise.where(noise > 0, torch.nan))
-    return torch.cat(errors).cpu().numpy()
-
-
-def step_widths(errors: np.ndarray) -> np.ndarray:
-    """Widths [step] that never shrink, from errors [window, horizon], to the last step seen."""
-    counts = np.isfinite(errors).sum(0)
-    seen = np.flatnonzero(counts)
-    if not len(seen):
-        return np.ones(1)
-    capped = np.minimum(errors, np.nanquantile(errors, 0.98))
-    means = np.nansum(capped, 0)[seen] / counts[seen]
-    rising = isotonic_regression(means, weights=counts[seen]).x
-    return np.interp(np.arange(seen[-1] + 1), seen, rising).clip(min=1e-9)
-
-
-def widths_at(widths: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Widths for `steps` (from 1). Beyond those measured they grow as they did over the last
-    half, but at least as fast as a random walk's, and at most in proportion."""
-    n, half = len(widths), max(len(widths) // 2, 1)
-    growth = np.log(widths[-1] / widths[half - 1]) / np.log(n / half) if n > 1 else 0.5
-    return widths[np.minimum(steps, n) - 1] * np.maximum(steps / n, 1) ** np.clip(growth, 0.5, 1)
-
-
-def calibrate(model: ForecastModel, windows: Windows) -> Calibration:
+def calibrate(
+    model: Model, windows: AnyWindows, n_errors: int, n_sequences: int = SEQUENCES
+) -> Calibration:
+    """`n_errors` is the number of distinct values that the windows stand for."""
     if not len(windows):
         return Calibration()
-    with evaluating(model):
-        errors = relative_errors(model, windows)
-    widths = [step_widths(column) for column in errors.transpose(1, 0, 2)]
-    steps = np.arange(1, errors.shape[2] + 1)
-    standard = errors / np.stack([widths_at(w, steps) for w in widths])
-    standard = standard[np.isfinite(standard)]
-    found = np.quantile(standard, LEVELS).clip(min=1e-3) if len(standard) else np.ones(len(LEVELS))
-    ratios = np.log(found / stdtrit(DEGREES_OF_FREEDOM[:, None], (1 + LEVELS) / 2))
-    best = ratios.std(1).argmin()
-    # Few held-out values tend to understate the spread, and the weights were chosen on them.
-    factor = np.exp(ratios[best, 1:3].mean()) * (1 + 3 / len(errors))
-    widened = tuple(tuple((factor * w).tolist()) for w in widths)
-    return Calibration(widened, float(DEGREES_OF_FREEDOM[best]))
+    held_out, task = held_out_forecasts(model, windows, n_sequences), model.spec.task
+    if held_out.target.isnan().all():
+        return Calibration()
+    evidence = 1 / (task.horizon**OVERLAP / n_errors + 1 / MOST_EVIDENCE)
+    logs = fit_corrections(
+        held_out, evidence, PRIORS[bool(model.spec.settings.pretrained) and not model.spec.ridge]
+    )
+    widths, stretch = corrections(logs, task.horizon)
+    found = Calibration((tuple(widths.tolist()),), tuple(stretch.tolist()))
 
+    distribution = calibrated(held_out.forecast, found, task.point)
+    levels = distribution.probability_below(held_out.target)
+    # A value on the floor stands for any level up to the floor's.
+    ties = np.random.default_rng(0).random(levels.shape)
+    levels = np.where((held_out.target <= distribution.floor).numpy(), ties * levels, levels)
+    scores = np.where(held_out.target.isnan(), np.nan, ndtri(levels.clip(0.002, 0.998)))
+    dependence = fit_dependence(scores.reshape(-1, task.horizon), n_errors / task.horizon)
 
-def scales(calibration: Calibration, noise: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The scale [forecast, target] of forecasts at `steps` [forecast], from their noise levels."""
-    widths = np.stack([widths_at(np.array(w), steps) for w in calibration.widths], 1)
-    # A pretrained model may serve other columns than it was calibrated on.
-    return noise * (widths if widths.shape == noise.shape else widths.mean(1, keepdims=True))
+    growth = Calibration.growth[0]
+    if task.horizon > 2:
+        knots = held_out.forecast.knots
+        spreads = (knots[..., -2] - knots[..., 1]).clamp(min=1e-12).log().mean((0, 1)).numpy()
+        slope = np.polyfit(np.log(np.arange(1, task.horizon + 1)), spreads + np.log(widths), 1)[0]
+        growth = float(np.clip(slope, *GROWTH))
+    return Calibration(found.widths, found.stretch, (growth,), tuple(dependence))

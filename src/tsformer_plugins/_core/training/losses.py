@@ -1,49 +1,45 @@
-"""Training losses, on errors in units of each series' own variation."""
+"""The training loss, on errors in units of each series' own variation."""
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..data.windows import Example
-from ..model.whole import Forecast
+from ..model.head import Forecast, Frame, distribution_loss, explicit_loss
 
-# The Huber loss is quadratic up to this error and linear beyond it.
-HUBER_DELTA = 0.5
-
-
-def relative(forecast: Forecast, example: Example) -> tuple[Tensor, Tensor]:
-    """The target [batch, target, horizon] less the forecast's level, and the forecast's scale
-    [batch, target, 1], both in the series' units. Missing targets become 0."""
-    per_unit = example.unit.reciprocal().where(example.unit > 0, 0)
-    target = ((example.target - forecast.loc) * per_unit).nan_to_num_()
-    return target.to(forecast.output.dtype), (forecast.scale * per_unit).to(forecast.output.dtype)
+# A window's noise counts as at most this many of its series' units, so that none drowns the rest.
+LOUDEST = 3.0
 
 
-def spread(output: Tensor, scale: Tensor, unit: Tensor | float) -> Tensor:
-    """The standard deviation [..., horizon] of a 'gaussian' model's output [..., horizon, 2]."""
-    return (scale + 0.1 * unit) * (F.softplus(output[..., 1]) + 1e-3)
+def error_size(frame: Frame, unit: Tensor) -> Tensor:
+    """What a scaled error of 1 counts as [batch, target, 1], given the series' `unit`."""
+    size = (frame.scale / unit.where(unit > 0, torch.inf)).to(frame.noise.dtype)
+    return size.minimum(LOUDEST / frame.noise) * frame.varies
 
 
-def pointwise(name: str, error: Tensor) -> Tensor:
-    if name == "mse":
-        return error.square()
-    if name == "mae":
-        return error.abs()
-    return F.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=HUBER_DELTA)
+def weighted_mean(losses: Tensor, weight: Tensor) -> Tensor:
+    return (losses * weight).sum() / weight.sum().clamp(min=1e-12)
 
 
-def loss(name: str, forecast: Forecast, example: Example, paper: bool = False) -> Tensor:
-    """The weighted mean loss. Missing and held-out targets have weight 0.
+@dataclass(frozen=True)
+class Loss:
+    """The quantiles' pinball loss, and beside it the loss `name` of the `point` forecast.
 
-    `paper` measures errors as the papers do, in the units that the model scales to.
+    The `paper` recipe takes that one alone, in the units that the model scales to.
     """
-    if paper:
-        example = example._replace(unit=forecast.scale)
-    target, scale = relative(forecast, example)
-    error = forecast.output[..., 0] * scale - target
-    if name == "gaussian":
-        sigma = spread(forecast.output, scale, 1.0)
-        losses = (error / sigma).square() / 2 + sigma.log()
-    else:
-        losses = pointwise(name, error)
-    return (losses * example.weight).sum() / example.weight.sum().clamp(min=1e-12)
+
+    name: str | None = None
+    point: str = "mean"
+    paper: bool = False
+
+    def __call__(self, forecast: Forecast, example: Example) -> Tensor:
+        knots, frame = forecast
+        target = frame.scaled(example.target).nan_to_num(0, 1e6, -1e6)
+        size = frame.varies.to(knots.dtype) if self.paper else error_size(frame, example.unit)
+        parts = []
+        if self.name is not None:
+            parts.append(explicit_loss(self.name, forecast, self.point, target, size))
+        if self.name is None or not self.paper:
+            parts.append(distribution_loss(forecast, target) * size)
+        return weighted_mean(sum(parts[1:], parts[0]), example.weight)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 
-from ..model.whole import ForecastModel
-from .recipe import FINAL_RATE, LINEAR_PATH_RATE, MAX_GRADIENT_NORM, WEIGHT_DECAY
+from ..model.whole import Model
+from . import recipe
 
 
 def schedule(step: int, total: float, paper: bool = False, passes: int = 0) -> float:
@@ -22,25 +22,33 @@ def schedule(step: int, total: float, paper: bool = False, passes: int = 0) -> f
         return 1.0
     warm_up = min((step + 1) / max(0.05 * total, 1), 1)
     cosine = (1 + math.cos(math.pi * min(step / total, 1))) / 2
-    return warm_up * (FINAL_RATE + (1 - FINAL_RATE) * cosine)
+    return warm_up * (recipe.FINAL_RATE + (1 - recipe.FINAL_RATE) * cosine)
+
+
+def rate_of(name: str, pretrained: bool) -> float:
+    """A weight's share of the learning rate: low if it starts near its best, and high if new."""
+    if name == "linear_path.weight":  # of format 1
+        return recipe.LINEAR_PATH_RATE
+    if pretrained and name.startswith("network"):
+        return recipe.PRETRAINED_NETWORK_RATE
+    return recipe.NEW_LAYER_RATE if pretrained and name == "readout.from_task.weight" else 1.0
 
 
 def make_optimizer(
-    model: ForecastModel,
+    model: Model,
     learning_rate: float,
     share: Callable[[int], float],
     paper: bool,
     capturable: bool = False,
 ) -> tuple[torch.optim.Optimizer, LambdaLR]:
-    """AdamW, and the scheduler that gives each step its `share` of the learning rate.
-
-    The linear path starts near its optimum, so it moves slowly and does not decay.
-    """
+    """AdamW, and the scheduler that gives each step its `share` of the learning rate."""
+    pretrained = model.spec.settings.pretrained
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, weights in model.named_parameters():
-        decays = not paper and name.startswith("network") and weights.ndim > 1
-        rate = LINEAR_PATH_RATE if name == "linear_path.weight" else 1.0
-        groups.setdefault((rate * learning_rate, WEIGHT_DECAY * decays), []).append(weights)
+        decays = not (paper or pretrained) and name.startswith(("network", "readout"))
+        decay = recipe.WEIGHT_DECAY * (decays and weights.ndim > 1)
+        rate = rate_of(name, bool(pretrained)) * learning_rate
+        groups.setdefault((rate, decay), []).append(weights)
     optimizer = torch.optim.AdamW(
         [
             {
@@ -58,4 +66,4 @@ def make_optimizer(
 
 def clip_gradients(optimizer: torch.optim.Optimizer) -> None:
     weights = [w for group in optimizer.param_groups for w in group["params"]]
-    torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
+    torch.nn.utils.clip_grad_norm_(weights, recipe.MAX_GRADIENT_NORM, foreach=True)

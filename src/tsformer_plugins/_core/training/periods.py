@@ -2,17 +2,17 @@
 
 import torch
 
-from ..data.windows import Windows
 from ..model.modes import evaluating
-from ..model.whole import ForecastModel
+from ..model.whole import Model
 from ..networks.layers.time_encoding import Time2Vec
 from ..rollout import windows_per_batch
+from .encoded import AnyWindows
 
 SEQUENCES = 32
 
 
 @torch.no_grad()
-def period_effects(model: ForecastModel, windows: Windows) -> list[float] | None:
+def period_effects(model: Model, windows: AnyWindows) -> list[float] | None:
     """Silence each frequency in turn, and measure how far the standardised forecasts move."""
     if not isinstance(model.time, Time2Vec) or not model.time.n_periodic or not len(windows):
         return None
@@ -20,10 +20,10 @@ def period_effects(model: ForecastModel, windows: Windows) -> list[float] | None
     count = min(SEQUENCES // columns, windows_per_batch(model.spec, columns, model.device))
     batch = windows.gather(windows.evenly_chosen(max(count, 1))).batch
     with evaluating(model):
-        whole, effects = model(batch).output[..., 0], []
+        whole, effects = model(batch).median, []
         for gain in model.time.gain:
             amplitude = gain.clone()
             gain.zero_()
-            effects.append(float((model(batch).output[..., 0] - whole).square().mean().sqrt()))
+            effects.append(float((model(batch).median - whole).square().mean().sqrt()))
             gain.copy_(amplitude)
     return effects

@@ -1,68 +1,61 @@
-"""The linear path's starting weights: a ridge regression, made robust by a few reweighted steps."""
+"""The linear path's weights: a ridge regression, made robust by a few reweighted steps."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..data.panel import Panel
-from ..data.statistics import series_means
-from ..data.windows import Windows
-from ..model.baselines import PRIORS
-from ..model.whole import Forecast, ForecastModel
+from ..data.windows import Example, Windows
+from ..model.head import HUBER_DELTA
+from ..model.linear_path import apply_maps
+from ..model.whole import Encoded, ForecastModel, Prepared
 from ..networks.layers.dense import linear
-from .losses import HUBER_DELTA, pointwise, relative
+from .encoded import AnyWindows
+from .losses import Loss, error_size
 
 MAX_ROWS = 16_384
 MAX_VALUES = 2**24
 MAX_GATHERED = 2**26
 PENALTIES = (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 REFINEMENTS = 4
-# Over a doubling of the steps ahead, a trend doubles. Much more than that is exponential.
-MAX_GROWTH = 2.5
+# How far the regression may replace a pretrained network, and the gain that it must bring:
+# this much, and this over the number of held-out windows that do not overlap.
+SHARES = (0.25, 0.5, 0.75, 1.0)
+LUCK = (0.01, 0.5)
 
 
 class Problem(NamedTuple):
-    """A regression in the series' units."""
+    """A regression in the series' units, of what the guide misses when every gate is 0."""
 
     features: Tensor  # [row, feature]
     target: Tensor  # [row, horizon]
     weight: Tensor  # [row, horizon]
 
 
-class Shrinkage(NamedTuple):
-    """How hard the weights are pulled, and towards which simple forecast."""
-
-    penalty: float
-    prior: str
+def prepared_of(model: ForecastModel, example: Example) -> Prepared:
+    batch = example.batch
+    return batch.prepared if isinstance(batch, Encoded) else model.prepare(batch)[0]
 
 
-@torch.no_grad()
-def problems(model: ForecastModel, windows: Windows, at_most: int = MAX_ROWS) -> list[Problem]:
-    """One regression for each of the linear path's maps."""
-    assert model.linear_path is not None
-    n_maps, horizon, n_features = model.linear_path.weight.shape
-    columns = windows.columns_per_window
-    n_rows = min(at_most * n_maps, MAX_VALUES // (n_features + horizon))
-    per_window = (columns + len(windows.panel.covariates)) * (windows.task.context_length + horizon)
-    n_windows = max(min(n_rows // columns, MAX_GATHERED // per_window), 1)
-    parts = []
-    for described in windows.evenly_chosen(n_windows).split(max(2**19 // per_window, 1)):
-        example = windows.gather(described)
-        scaled, features, effect = model.linear_path.regressors(*model.scale(example.batch))
-        target, scale = relative(Forecast(features, scaled.loc, scaled.scale), example)
-        parts.append((features * scale, target - effect * scale, example.weight))
-    joined = [torch.cat(tensors) for tensors in zip(*parts, strict=True)]
-    by_map = [x.view(-1, n_maps, x.shape[-1]).unbind(1) for x in joined]
-    return [Problem(*(x.contiguous() for x in tensors)) for tensors in zip(*by_map, strict=True)]
+def problem_of(model: ForecastModel, example: Example) -> Problem:
+    """With rows [batch, target]."""
+    prepared = prepared_of(model, example)
+    assert prepared.regressors is not None
+    size = error_size(prepared.frame, example.unit)
+    missed = (prepared.frame.scaled(example.target) - model.guided(prepared)).nan_to_num(0, 0, 0)
+    return Problem(prepared.regressors * size, missed * size, example.weight)
+
+
+def by_map(rows: Tensor, n_maps: int) -> list[Tensor]:
+    """[batch, target, ...] as one [row, ...] for each of the linear path's maps."""
+    return [x.contiguous() for x in rows.reshape(-1, n_maps, rows.shape[-1]).unbind(1)]
 
 
 class Solver:
-    """Solves one regression for any shrinkage, from a single eigendecomposition."""
+    """Solves one regression for any penalty, from a single eigendecomposition."""
 
-    def __init__(self, problem: Problem, priors: dict[str, Tensor], loss: str) -> None:
-        self.problem, self.priors = problem, priors
-        self.robust = loss in ("huber", "mae")
+    def __init__(self, problem: Problem, robust: bool) -> None:
+        self.problem, self.robust = problem, robust
         features, _, weight = problem
         # Steps differ in which rows they lack. Each row's largest weight bounds them all, so one
         # Gram matrix serves every step, and the refinements make up the difference.
@@ -72,9 +65,6 @@ class Solver:
         self.size = self.eigenvalues.mean().clamp(min=1e-12)
         self.transposed = features.T.contiguous()
 
-    def _residual(self, weights: Tensor) -> Tensor:
-        return self.problem.target - linear(self.problem.features, weights)
-
     def _correlate(self, residual: Tensor) -> Tensor:
         """[row, horizon] to [horizon, feature]."""
         return linear((residual * self.problem.weight).T.contiguous(), self.transposed).double()
@@ -83,131 +73,120 @@ class Solver:
         solution = (rotated / (self.eigenvalues + penalty * self.size)) @ self.basis.T
         return solution.to(self.transposed.dtype)
 
-    def candidates(self, name: str) -> list[tuple[Shrinkage, Tensor]]:
+    def candidates(self) -> dict[float, Tensor]:
         """Unrefined weights [horizon, feature] for each penalty."""
-        prior = self.priors[name]
-        rotated = self._correlate(self._residual(prior)) @ self.basis
-        return [(Shrinkage(p, name), prior + self._solve(rotated, p)) for p in PENALTIES]
+        rotated = self._correlate(self.problem.target) @ self.basis
+        return {penalty: self._solve(rotated, penalty) for penalty in PENALTIES}
 
-    def solve(self, shrinkage: Shrinkage) -> Tensor:
-        weights = prior = self.priors[shrinkage.prior]
+    def solve(self, penalty: float) -> Tensor:
+        features, target, _ = self.problem
+        weights = features.new_zeros(target.shape[1], features.shape[1])
         for refinement in range(1 + REFINEMENTS):
-            residual = self._residual(weights)
+            residual = target - linear(features, weights)
             if refinement and self.robust:
                 inside = (residual.abs() < HUBER_DELTA).float().mean().clamp(min=0.25)
                 residual = residual.clamp(-HUBER_DELTA, HUBER_DELTA) / inside
-            gradient = self._correlate(residual) - shrinkage.penalty * self.size * (weights - prior)
-            weights = weights + self._solve(gradient @ self.basis, shrinkage.penalty)
+            gradient = self._correlate(residual) - penalty * self.size * weights
+            weights = weights + self._solve(gradient @ self.basis, penalty)
         return weights
 
 
-def relative_error(test: Problem, weights: Tensor) -> float:
-    """The errors' standard deviation over the windows' own, from their mean absolute size."""
-    errors = (test.target - linear(test.features, weights)).abs()
-    scales = test.features[:, -1:]  # the constant feature, times each window's scale
-    ratio = (errors * test.weight).sum() / (scales * test.weight).sum()
-    return float(1.25 * ratio.nan_to_num(1, 1).clamp(1e-3, 10))
-
-
-def explodes(weights: Tensor) -> bool:
-    """Whether forecasts by weights [horizon, lag], fed back as context, grow exponentially.
-
-    A fit on few windows, or on filled-in ones, can be good for one horizon and wild beyond it.
-    """
-    horizon, n_lags = weights.shape
-    context = torch.randn(4, n_lags, generator=torch.Generator().manual_seed(0)).to(weights)
-    sizes = []
-    for _ in range(2):
-        for _ in range(min(max(2 * n_lags // horizon, 4), 64)):
-            level = context.mean(1, keepdim=True)
-            context = torch.cat([context, level + (context - level) @ weights.T], 1)[:, -n_lags:]
-        sizes.append(context.norm())
-    return not sizes[1] <= MAX_GROWTH * sizes[0]
-
-
 class Ridge:
-    """Chooses the shrinkage on held-out windows, and then solves on any windows."""
+    """Chooses the penalty on held-out windows, and then solves on any windows."""
 
-    def __init__(self, model: ForecastModel, loss: str) -> None:
+    def __init__(self, model: ForecastModel, loss: str | None) -> None:
         assert model.linear_path is not None
-        self.model, self.loss = model, loss
-        path = model.linear_path
-        self.n_lags = path.n_lags
-        others = (0, path.weight.shape[2] - path.n_lags)
-        self.priors = {
-            k: torch.nn.functional.pad(w, others) for k, w in path.baselines.priors().items()
-        }
-        self.shrinkages = [Shrinkage(0.3, "smoothed")] * len(path.weight)
+        self.model, self.path = model, model.linear_path
+        self.loss = Loss(loss, model.spec.task.point)
+        self.robust = loss not in ("mse", "gaussian")
+        self.penalties = [0.3] * len(self.path.weight)
+        self.solution = torch.zeros_like(self.path.weight)
 
-    def _solvers(self, windows: Windows) -> list[Solver]:
-        return [Solver(p, self.priors, self.loss) for p in problems(self.model, windows)]
+    def _examples(self, windows: AnyWindows, n_rows: int) -> list[Tensor]:
+        """Batches of described windows, with at most `n_rows` rows for each map in all."""
+        (n_maps, horizon, n_features), task = self.path.weight.shape, self.model.spec.task
+        columns = windows.columns_per_window
+        n_rows = min(n_rows * n_maps, MAX_VALUES // (n_features + horizon))
+        per_window = (columns + task.n_past + task.n_future) * (task.context_length + horizon)
+        n_windows = max(min(n_rows // columns, MAX_GATHERED // per_window), 1)
+        return list(windows.evenly_chosen(n_windows).split(max(2**17 // per_window, 1)))
 
-    def solve(self, windows: Windows, held_out: Windows | None = None) -> Tensor:
-        """Weights [map, horizon, feature]. With `held_out`, the shrinkage is chosen anew."""
-        solvers = self._solvers(windows)
+    def _problems(self, windows: AnyWindows, n_rows: int) -> list[Problem]:
+        parts = [problem_of(self.model, windows.gather(d)) for d in self._examples(windows, n_rows)]
+        fields = (by_map(torch.cat(x), len(self.penalties)) for x in zip(*parts, strict=True))
+        return [Problem(*tensors) for tensors in zip(*fields, strict=True)]
+
+    def _error(self, residual: Tensor, weight: Tensor) -> float:
+        return float(((residual.abs() if self.robust else residual.square()) * weight).sum())
+
+    @torch.no_grad()
+    def solve(self, windows: AnyWindows, held_out: AnyWindows | None = None) -> Tensor:
+        """Weights [map, horizon, feature]. With `held_out`, the penalties are chosen anew."""
+        solvers = [Solver(p, self.robust) for p in self._problems(windows, MAX_ROWS)]
         if held_out is not None:
-            tests = problems(self.model, held_out, MAX_ROWS // 8)
-            chosen = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
-            self.shrinkages = [shrinkage for shrinkage, _ in chosen]
-            errors = [relative_error(t, w) for t, (_, w) in zip(tests, chosen, strict=True)]
-            self.model.record.ridge_error = sum(errors) / len(errors)
-        return torch.stack([s.solve(k) for s, k in zip(solvers, self.shrinkages, strict=True)])
+            tests = self._problems(held_out, MAX_ROWS // 8)
+            self.penalties = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
+        return torch.stack([s.solve(p) for s, p in zip(solvers, self.penalties, strict=True)])
 
-    def _choose(self, solver: Solver, test: Problem) -> tuple[Shrinkage, Tensor]:
-        def error(candidate: tuple[Shrinkage, Tensor]) -> float:
-            residual = test.target - linear(test.features, candidate[1])
-            return float((pointwise(self.loss, residual) * test.weight).sum())
+    def _choose(self, solver: Solver, test: Problem) -> float:
+        errors = {
+            penalty: self._error(test.target - linear(test.features, weights), test.weight)
+            for penalty, weights in solver.candidates().items()
+        }
+        return min(errors, key=errors.__getitem__)
 
-        ranked = sorted((c for name in PRIORS for c in solver.candidates(name)), key=error)
-        stable = (c for c in ranked if not explodes(c[1][:, : self.n_lags]))
-        return next(stable, ranked[0])
+    @torch.no_grad()
+    def best_share(self, weights: Tensor, held_out: AnyWindows, n_windows: float) -> float:
+        """How far the regression should replace the model's own forecast: 0 if it does not pay."""
+        errors = dict.fromkeys((0.0, *SHARES), 0.0)
+        for example in map(held_out.gather, self._examples(held_out, MAX_ROWS // 8)):
+            prepared, forecast = prepared_of(self.model, example), self.model(example.batch)
+            assert prepared.regressors is not None
+            theirs = self.model.guided(prepared) + apply_maps(prepared.regressors, weights)
+            for share in errors:
+                knots = forecast.knots + share * (theirs - forecast.median)[..., None]
+                loss = self.loss(forecast._replace(knots=knots), example)
+                errors[share] += float(loss * example.weight.sum())
+        best = min(errors, key=errors.__getitem__)
+        return (
+            best
+            if errors[best] < errors[0] - (LUCK[0] + LUCK[1] / n_windows) * abs(errors[0])
+            else 0.0
+        )
+
+    def start(self, windows: AnyWindows, held_out: AnyWindows | None) -> None:
+        """Set the path to the solution on `windows`, with its penalties chosen on `held_out`."""
+        if held_out is None and isinstance(windows, Windows):
+            self.solve(*windows.split_somehow())
+        self.solution = self.solve(windows, held_out)
+        self.path.set_to(self.solution, 1.0)
+
+    def join(self, windows: AnyWindows, held_out: AnyWindows, n_windows: float) -> "Ridge | None":
+        """Give a pretrained model that lacks it the path, if that pays on `held_out`."""
+        self.solution = self.solve(windows, held_out)
+        if not (share := self.best_share(self.solution, held_out, n_windows)):
+            return None
+        self.path.set_to(self.solution, share)
+        self.model.set_linear_path(self.path)
+        return self
+
+    @torch.no_grad()
+    def solve_again(self, windows: Windows) -> None:
+        """The network has learned to correct the old solution, so only the difference is added."""
+        self.path.weight.add_(self.path.share * (self.solve(windows) - self.solution))
 
 
-@torch.no_grad()
-def covariate_effects(model: ForecastModel, panel: Panel, units: Tensor) -> Tensor:
-    """Each known covariate's effect [target, future], in units of the variation that remains.
-
-    It is estimated from step-to-step changes, in which unrelated trends do not correlate.
-    """
-    task = model.spec.task
-    scaled = model.covariate_scaler(panel.covariates[None, task.n_past :])
-    known = scaled.normalised[0].where(scaled.observed[0], torch.nan)
-    series = panel.layout.series
-    effects = []
-    for target in panel.target / units.T[:, series]:
-        usable = target.diff().isfinite() & known.diff().isfinite().any(0)
-        x, y = known.diff()[:, usable].nan_to_num(), target.diff()[usable]
-        gram = x @ x.T
-        damping = (1e-6 * len(y) + 1e-9) + gram.diagonal() * len(x) / max(len(y), 1)
-        slopes = torch.linalg.solve(gram + damping.diag(), x @ y)
-        # Keep a slope to the extent that it stands out from its standard error.
-        noise = (y - slopes @ x).square().sum() / max(len(y) - len(x), 1)
-        variances = noise * torch.linalg.inv(gram + damping.diag()).diagonal()
-        slopes = slopes * (1 - 6 * variances / slopes.square()).nan_to_num(0).clamp(min=0)
-        both = torch.stack([target - slopes @ known.nan_to_num(), target])
-        both = both - series_means(both, panel).T[:, series]
-        remaining, total = window_deviation(both, task.context_length)
-        effects.append((slopes / remaining.clamp(min=0.01 * total)).nan_to_num(0, 0, 0))
-    return torch.stack(effects)
-
-
-def window_deviation(values: Tensor, length: int) -> Tensor:
-    """The typical standard deviation [variable] of values [variable, row] within a window."""
-    windows = values.unfold(1, length, length)
-    return (windows - windows.nanmean(2, keepdim=True)).square().nanmean((1, 2)).sqrt()
-
-
-@torch.no_grad()
-def start_linear_path(
-    model: ForecastModel, loss: str, training: Windows, held_out: Windows | None
-) -> Ridge | None:
-    """Set the linear path to the ridge solution on `training`."""
-    if model.linear_path is None or not len(training):
-        return None
-    if model.linear_path.effects is not None:
-        model.linear_path.effects.copy_(covariate_effects(model, training.panel, training.units))
+def start_linear_path(model: ForecastModel, loss: str | None, windows: Windows) -> None:
+    """For a fit that sets nothing aside: solve on `windows`, and keep the path only if it pays."""
+    if model.linear_path is None or not len(windows):
+        return
     ridge = Ridge(model, loss)
-    if held_out is None:
-        ridge.solve(*training.split(0.1))
-    model.linear_path.weight.copy_(ridge.solve(training, held_out))
-    return ridge
+    if not model.spec.settings.pretrained:
+        ridge.start(windows, None)
+        return
+    training, held_out = windows.split_somehow()
+    horizon = model.spec.task.horizon
+    if held_out and ridge.join(training, held_out, held_out.n_values / horizon):
+        ridge.solve_again(windows)
+    else:
+        model.set_linear_path(None)

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from tests.core.build import Time2VecLSTM, spec_for
+from tsformer_plugins._core.data.task import Task
 from tsformer_plugins._core.networks.layers.time_encoding import (
     MONOTONIC,
     PERIODIC,
@@ -61,6 +62,8 @@ def test_the_linear_term_can_be_switched_off():
 
 
 def test_calendar_features_are_two_harmonics_of_each_phase():
-    features = Calendar()(torch.tensor([[[7.0], [0.25]]]))
+    features = Calendar(Task(context_length=1, horizon=1, cycles=("day",)))(
+        torch.tensor([[[7.0], [0.25]]])
+    )
 
     assert features.flatten().tolist() == pytest.approx([1, 0, 0, -1], abs=1e-6)

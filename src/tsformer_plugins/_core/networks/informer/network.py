@@ -11,10 +11,10 @@ from torch.nn import functional as F
 from ...config.parameters import DEPTH, FLAG, integer, one_of, parameter
 from ...config.spec import Spec
 from ...limits import MAX_CONTEXT
-from ..base import Network, Tokens
+from ..base import TIME2VEC, Network, Tokens
 from ..layers.attention import Attention, TransformerSettings, feed_forward
 from ..layers.dense import Convolution
-from ..layers.embedding import Embedding, Readout
+from ..layers.embedding import Embedding
 from .prob_sparse import ProbSparseAttention
 
 
@@ -22,14 +22,15 @@ from .prob_sparse import ProbSparseAttention
 class InformerSettings(TransformerSettings):
     n_decoder_layers: int = parameter(1, DEPTH, "Number of decoder layers.")
     factor: int = parameter(
-        5,
+        3,
         integer(1, 100_000),
         "ProbSparse samples factor * ceil(ln L) of L keys, and lets as many queries attend.",
     )
     label_length: int | None = parameter(
         None,
         integer(0, MAX_CONTEXT),
-        "Observed steps that start the decoder's input. None is a quarter of the context.",
+        "Observed steps that start the decoder's input. None is a quarter of the context, "
+        "and at most 64 with pretrained weights.",
     )
     distil: bool = parameter(True, FLAG, "Halve the sequence between encoder layers.")
     stacks: int = parameter(
@@ -82,6 +83,8 @@ class DecoderLayer(nn.Module):
 
 class Informer(Network):
     Settings = InformerSettings
+    shipped = {"d_model": 64, "patch_length": 16}
+    unshaping = (*Network.unshaping, "time_encoding", *TIME2VEC, "label_length")
 
     @classmethod
     def resolve(cls, spec: Spec[InformerSettings]) -> dict[str, Any]:
@@ -91,7 +94,8 @@ class Informer(Network):
                 f"stacks={settings.stacks} needs as many layers, but n_layers={settings.n_layers}. "
                 "Lower stacks or raise n_layers."
             )
-        label = context // 4 if settings.label_length is None else settings.label_length
+        quarter = min(context // 4, 64) if settings.pretrained else context // 4
+        label = quarter if settings.label_length is None else settings.label_length
         if label > context:
             raise ValueError(
                 f"label_length={label} is longer than the context of {context} steps. "
@@ -110,11 +114,10 @@ class Informer(Network):
             encoder(spec, n_tokens, settings.n_layers - i)
             for i, n_tokens in enumerate(self.stack_tokens)
         )
-        self.decoder_embedding = Embedding(spec, n_decoded)
+        self.decoder_embedding = Embedding(spec, n_decoded, self.n_past - self.n_label)
         self.decoder = nn.ModuleList(
             DecoderLayer(spec, n_decoded) for _ in range(settings.n_decoder_layers)
         )
-        self.readout = Readout(spec, spec.d_model, spec.patch)
 
     def forward(self, tokens: Tokens) -> Tensor:
         past, decoded = slice(self.n_past), slice(self.n_past - self.n_label, None)
@@ -125,4 +128,4 @@ class Informer(Network):
         for layer in self.decoder:
             # Nothing reads the last layer's output for the start token.
             x = layer(x, memory, self.n_label if layer is self.decoder[-1] else 0)
-        return self.readout(x, tokens.steps)
+        return x

@@ -1,21 +1,27 @@
 """From time stamps to features.
 
 Stamps are float64 [batch, stamp, time]. Stamp 0 is the time in steps since the clock's origin;
-the others are the phases of the calendar cycles, from 0 to 1.
+the next are the phases of the calendar cycles, from 0 to 1.
 """
 
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...config.spec import Spec
+from ...data.task import Task
 
 HARMONICS = 2
 # Slopes are stored divided by this, so that they learn slowly. Fast ones would let the network
 # read the date from the linear term, or from beats between frequencies, and memorise it.
 SLOPE = 0.03
+# The amplitude of frequencies that the spectrum gives no reason for, beside those it does.
+SPARE_AMPLITUDE = 0.1
+# In cycles per training span: what the spectrum cannot resolve.
+SNAP = 0.3
 
 PERIODIC: dict[str, Callable[[Tensor], Tensor]] = {
     "sine": torch.sin,
@@ -37,13 +43,44 @@ def time_features(spec: Spec) -> int:
 
 
 class Calendar(nn.Module):
-    """Sines and cosines of each calendar cycle: none if the stamps carry no cycle."""
+    """Sines and cosines of each calendar cycle: none if the task has no cycle."""
+
+    def __init__(self, task: Task, harmonics: int = HARMONICS) -> None:
+        super().__init__()
+        self.n_cycles, self.harmonics = len(task.cycles), harmonics
 
     def forward(self, stamps: Tensor) -> Tensor:
         """[batch, stamp, time] to [batch, time, feature]."""
-        phases = stamps[:, 1:].float() * math.tau
-        angles = torch.cat([k * phases for k in range(1, HARMONICS + 1)], 1)
+        phases = stamps[:, 1 : 1 + self.n_cycles].float() * math.tau
+        angles = torch.cat([k * phases for k in range(1, self.harmonics + 1)], 1)
         return torch.cat([angles.sin(), angles.cos()], 1).mT
+
+
+def snapped(peaks: np.ndarray, task: Task) -> np.ndarray:
+    """Move each peak onto a calendar harmonic that the data cannot tell apart from it.
+
+    The exact frequency stays in phase for ever; an estimate drifts.
+    """
+    lengths = task.clock.cycle_lengths().values() if task.clock else ()
+    exact = np.ravel([np.arange(1, 17) / n for n in lengths if task.span >= 3 * n])
+    if not len(exact):
+        return peaks
+    nearest = exact[np.abs(peaks[:, None] - exact).argmin(1)]
+    return np.where(np.abs(nearest - peaks) * task.span < SNAP, nearest, peaks)
+
+
+def spare_frequencies(task: Task, peaks: np.ndarray, count: int) -> np.ndarray:
+    """Harmonics of the season or of the main peak, those not among the peaks first.
+
+    Unrelated frequencies would add up to a fingerprint of the date, which the network would
+    memorise. They are used only where there is no period to go by.
+    """
+    if task.season == 1 and not len(peaks):
+        return 1 / np.geomspace(2.5, max(task.context_length, 3), count)
+    base = 1 / task.season if task.season > 1 else peaks[0]
+    harmonics = base * (1 + np.arange(2 * (count + len(peaks))) % max(int(0.5 / base), 1))
+    taken = np.abs(harmonics[:, None] - peaks).min(1, initial=1) < 0.5 / task.span
+    return harmonics[np.argsort(taken, kind="stable")][:count]
 
 
 class Time2Vec(nn.Module):
@@ -70,6 +107,14 @@ class Time2Vec(nn.Module):
         nn.init.zeros_(self.slope[self.n_frequencies :])
         self.register_buffer("start", torch.zeros(self.n_periodic))  # cycles per step
         self.register_buffer("gain", torch.ones(self.n_frequencies, 1))
+
+    def start_from(self, peaks: np.ndarray, task: Task) -> None:
+        """Start from a spectrum's `peaks` [peak], in cycles per step."""
+        peaks = snapped(peaks, task)
+        spare = spare_frequencies(task, peaks, self.n_periodic - len(peaks))
+        self.start.copy_(torch.from_numpy(np.r_[peaks, spare]))
+        if len(peaks):
+            self.gain[len(peaks) :] = SPARE_AMPLITUDE
 
     def frequencies(self) -> Tensor:
         """The learned frequencies [frequency], in cycles per step."""

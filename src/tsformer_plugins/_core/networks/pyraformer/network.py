@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from ...config.parameters import integer, one_of, parameter, sequence_of
 from ...config.spec import Spec
-from ..base import Network, Tokens
+from ..base import TIME2VEC, Network, Tokens
 from ..layers.attention import Attention, TransformerSettings, feed_forward, take_rows
-from ..layers.embedding import Embedding, Readout
+from ..layers.embedding import Embedding
 from .coarsening import Coarsening
 from .pyramid_attention import PyramidAttention
 from .pyramid_graph import PyramidGraph
@@ -26,8 +26,8 @@ class PyraformerSettings(TransformerSettings):
     n_children: int | tuple[int, ...] | None = parameter(
         None,
         CHILDREN | sequence_of(CHILDREN),
-        "Children per node (C), or one count per coarser level, such as (24, 7). None is the "
-        "smallest C with which every input reaches the forecast.",
+        "Children per node (C), or one count per coarser level, such as (24, 7). None is 4 with "
+        "pretrained weights, else the smallest C with which every input reaches the forecast.",
     )
     n_neighbors: int = parameter(
         3, one_of(3, 5, 7, 9), "Nodes attended to on a node's own level, itself included (A)."
@@ -44,17 +44,17 @@ class PyraformerSettings(TransformerSettings):
         "How a parent is made from its children: a convolution in a bottleneck of a quarter of "
         "the width (at least 16), a full-width convolution, or pooling.",
     )
-    decoder: str = parameter(
-        "linear",
+    decoder: str | None = parameter(
+        None,
         one_of("linear", "attention"),
         "The paper's prediction strategy 1 (a linear layer on the last node of each level) or "
-        "2 (two full-attention layers).",
+        "2 (two full-attention layers). None is 2 with pretrained weights, else 1.",
     )
 
 
 def pyramid(spec: Spec[PyraformerSettings], n_children: Any) -> PyramidGraph:
     """The graph for a count of children per level. Strategy 1 has an end token as last leaf."""
-    n_leaves = spec.past_tokens + (spec.settings.decoder == "linear")
+    n_leaves = spec.past_tokens + (spec.settings.decoder != "attention")
     return PyramidGraph(n_leaves, n_children, spec.settings.n_neighbors)
 
 
@@ -74,6 +74,14 @@ def smallest_sufficient_children(spec: Spec[PyraformerSettings], n_scales: int) 
 
 class Pyraformer(Network):
     Settings = PyraformerSettings
+    shipped = {
+        "d_model": 64,
+        "patch_length": 16,
+        "n_children": 4,
+        "n_scales": 4,
+        "decoder": "attention",
+    }
+    unshaping = (*Network.unshaping, "time_encoding", *TIME2VEC)
     input_nodes: Tensor
 
     @classmethod
@@ -89,14 +97,15 @@ class Pyraformer(Network):
                 "Leave n_scales at None."
             )
         graph = pyramid(spec, children)
-        if spec.settings.decoder == "linear" and (unseen := unseen_steps(spec, graph)):
+        decoder = spec.settings.decoder or "linear"
+        if decoder == "linear" and (unseen := unseen_steps(spec, graph)):
             warnings.warn(
                 f"{unseen} of the {spec.task.context_length} context steps cannot affect the "
                 f"forecast with n_children={children}. Leave n_children and n_scales at None, "
                 "or raise n_layers.",
                 stacklevel=2,
             )
-        return {"n_children": graph.n_children, "n_scales": len(graph.sizes)}
+        return {"n_children": graph.n_children, "n_scales": len(graph.sizes), "decoder": decoder}
 
     def __init__(self, spec: Spec[PyraformerSettings]) -> None:
         super().__init__(spec)
@@ -118,12 +127,11 @@ class Pyraformer(Network):
             self.encoder.append(PyramidAttention(spec, graph, inputs, computed))
             self.encoder.append(feed_forward(spec))
         if self.decodes:
-            self.future_embedding = Embedding(spec, spec.future_tokens)
+            self.future_embedding = Embedding(spec, spec.future_tokens, self.n_past)
             self.attentions = nn.ModuleList(Attention(spec) for _ in range(2))
             self.feed_forwards = nn.ModuleList(feed_forward(spec) for _ in range(2))
-            self.readout = Readout(spec, spec.d_model, spec.patch)
         else:
-            self.readout = Readout(spec, len(outputs) * spec.d_model, spec.task.horizon)
+            self.state_width, self.steps_per_state = len(outputs) * spec.d_model, spec.task.horizon
 
     def forward(self, tokens: Tokens) -> Tensor:
         leaves, future = slice(self.n_leaves), slice(self.n_past, None)
@@ -132,8 +140,7 @@ class Pyraformer(Network):
         )
         nodes = self.encoder(self.norm(take_rows(nodes, self.input_nodes)))
         if not self.decodes:
-            return self.readout(nodes.flatten(1).unsqueeze(1), tokens.steps)
+            return nodes.flatten(1).unsqueeze(1)
         x = self.future_embedding(tokens.values[:, future], tokens.conditions[:, future])
         x = self.feed_forwards[0](self.attentions[0](x, nodes))
-        x = self.feed_forwards[1](self.attentions[1](x, torch.cat([nodes, x], 1)))
-        return self.readout(x, tokens.steps)
+        return self.feed_forwards[1](self.attentions[1](x, torch.cat([nodes, x], 1)))

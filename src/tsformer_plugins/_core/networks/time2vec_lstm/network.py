@@ -12,7 +12,6 @@ from ...config.settings import ModelSettings
 from ...config.spec import Spec
 from ..base import Network, Tokens
 from ..layers.dense import Dropout
-from ..layers.embedding import Readout
 from ..layers.time_encoding import time_features
 from .time_gates import TimeGatedLSTM
 
@@ -52,6 +51,7 @@ def run_lstm(layer: nn.Module, x: Tensor) -> Tensor:
 
 class Time2VecLSTM(Network):
     Settings = Time2VecLSTMSettings
+    shipped = {"d_model": 128, "patch_length": 16}
 
     @classmethod
     def resolve(cls, spec: Spec[Time2VecLSTMSettings]) -> dict[str, Any]:
@@ -65,25 +65,26 @@ class Time2VecLSTM(Network):
     def __init__(self, spec: Spec[Time2VecLSTMSettings]) -> None:
         super().__init__(spec)
         settings, width = spec.settings, spec.d_model
-        self.n_time = time_features(spec)
-        self.gated = settings.cell != "lstm"
-        n_first = spec.token_features + spec.static_features + (0 if self.gated else self.n_time)
+        n_time, self.gated = time_features(spec), settings.cell != "lstm"
+        self.condition_widths = [spec.window_statistics, n_time, spec.static_features]
+        n_first = spec.token_features + sum(self.condition_widths) - self.gated * n_time
         self.layers = nn.ModuleList(
-            TimeGatedLSTM(n_in, self.n_time, width, settings.cell)
+            TimeGatedLSTM(n_in, n_time, width, settings.cell)
             if self.gated
             else nn.LSTM(n_in, width, batch_first=True)
             for n_in in [n_first] + [width] * (settings.n_layers - 1)
         )
         self.dropout = Dropout(settings.dropout)
-        self.readout = Readout(spec, 2 * width, spec.patch, with_time=True)
+        self.state_width = 2 * width
 
     def forward(self, tokens: Tokens) -> Tensor:
-        time, static = tokens.conditions.tensor_split([self.n_time], 2)
-        x = torch.cat([tokens.values, static if self.gated else tokens.conditions], 2)
+        statistics, time, static = tokens.conditions.split(self.condition_widths, 2)
+        conditions = (statistics, static) if self.gated else (tokens.conditions,)
+        x = torch.cat([tokens.values, *conditions], 2)
         for depth, layer in enumerate(self.layers):
             x = self.dropout(x) if depth else x
             x = layer(x, time) if self.gated else run_lstm(layer, x)
         # Each step also reads the state at the cutoff, which the recurrence then need not carry.
         future = x[:, self.n_past :]
         states = torch.cat([future, x[:, self.n_past - 1, None].expand_as(future)], 2)
-        return self.readout(self.dropout(states), tokens.steps)
+        return self.dropout(states)

@@ -1,4 +1,4 @@
-"""Brings what earlier versions saved to the current format, which alone the rest can read."""
+"""Brings what format 1 saved to the current format, which alone the rest can read."""
 
 from typing import Any
 
@@ -25,18 +25,45 @@ def model_from_1(packed: Packed) -> Packed:
         "future": "future_covariates",
         "static": "static_covariates",
     }
-    task = packed["spec"]["task"]
-    task = task | {"clock": clock_from_1(task["clock"])}
+    spec, task = packed["spec"], dict(packed["spec"]["task"])
+    season, n_outputs = task.pop("season"), task.pop("n_outputs")
+    task |= {
+        "clock": clock_from_1(task["clock"]),
+        "seasons": (season,) * (season > 1),
+        "point": "median",
+    }
     return {
-        "spec": packed["spec"] | {"format": 2, "task": task},
+        "spec": spec
+        | {
+            "format": 2,
+            "settings": spec["settings"] | {"pretrained": False, "nonnegative": False},
+            "task": task,
+            "ridge": True,
+            "n_outputs": n_outputs,
+            "ridge_error": record.pop("ridge_error", 0.7),
+        },
         "columns": {new: names.get(old, ()) for new, old in kinds.items()},
-        "calibration": calibration,
+        "calibration": calibration and calibration_from_1(calibration, task["horizon"]),
         "record": record,
         "weights": {
-            name.replace("embedding.context.", "embedding.conditions."): weights
+            name.replace("embedding.context.", "embedding.conditions.").replace(
+                "network.readout", "readout"
+            ): weights
             for name, weights in packed["weights"].items()
         },
     }
+
+
+def calibration_from_1(calibration: Packed, horizon: int) -> Packed:
+    """Widths ended with the last step measured, and then grew as they had over their last half."""
+    widths, growth = [], []
+    for measured in map(np.array, calibration["widths"]):
+        n, half = len(measured), max(len(measured) // 2, 1)
+        power = np.log(measured[-1] / measured[half - 1]) / np.log(n / half) if n > 1 else 0.5
+        growth.append(float(np.clip(power, 0.5, 1)))
+        later = measured[-1] * (np.arange(n + 1, horizon + 1) / n) ** growth[-1]
+        widths.append(np.r_[measured, later].tolist())
+    return {"widths": widths, "growth": growth, "tails": calibration["degrees_of_freedom"]}
 
 
 def clock_from_1(clock: Packed | None) -> Packed | None:

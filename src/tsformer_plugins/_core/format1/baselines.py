@@ -1,20 +1,16 @@
 """Classical forecasts as linear functions of the context.
 
-They serve twice: the ridge regression shrinks towards one of them, and the network weighs their
-parts window by window.
+The network weighs their parts window by window.
 """
 
 import torch
 from torch import Tensor, nn
 
-from ..config.spec import PARTS
-
 # Exponential smoothing factors: per step for the level, and per season for the seasonal shape.
 LEVEL_MEMORY = 0.7
 SHAPE_MEMORY = 0.6
-DRIFT_DAMPING = 0.5
 
-PRIORS = ("mean", "last", "seasonal naive", "smoothed")
+PARTS = ("last", "recent", "season mean", "level", "drift", "last shape", "shape")
 
 
 def fading(memory: float, length: int) -> Tensor:
@@ -31,7 +27,6 @@ class Baselines(nn.Module):
     def __init__(self, n_lags: int, season: int, horizon: int) -> None:
         super().__init__()
         self.season = season = season if season <= n_lags else 1
-        self.horizons_per_context = horizon / n_lags
         # Each quantity is a row of weights on the lags, so it is computed on the identity.
         lags, n_cycles = torch.eye(n_lags), n_lags // season
         cycles = lags[n_lags % season :].view(n_cycles, season, n_lags)
@@ -58,16 +53,3 @@ class Baselines(nn.Module):
             [1, 1, 1, 1, 1, self.season, self.season], -1
         )
         return [*levels, drift * self.ramp, last_shape[..., self.phase], shape[..., self.phase]]
-
-    def priors(self) -> dict[str, Tensor]:
-        """The weights [horizon, lag] of each of PRIORS."""
-        identity = torch.eye(self.projection.shape[1]).to(self.projection)
-        part = dict(zip(PARTS, self(identity), strict=True))
-        trend = DRIFT_DAMPING * self.horizons_per_context * part["drift"]
-        forecasts = (
-            0 * trend,
-            part["last"].expand_as(trend),
-            part["season mean"] + part["last shape"],
-            part["level"] + part["shape"] + trend,
-        )
-        return {name: weights.T for name, weights in zip(PRIORS, forecasts, strict=True)}

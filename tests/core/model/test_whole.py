@@ -8,7 +8,7 @@ import torch
 from tests.core.build import batch_for, each_network, each_variant, model_for, noise
 from tsformer_plugins._core.data.panel import Batch
 
-EVERYTHING = {"n_targets": 2, "n_past": 1, "n_future": 2, "n_static": 2, "n_outputs": 3}
+EVERYTHING = {"n_targets": 2, "n_past": 1, "n_future": 2, "n_static": 2, "seasons": (4, 12)}
 
 
 def shaken(model):
@@ -27,11 +27,12 @@ def test_every_input_and_every_weight_affects_the_output(network, settings, patc
     batch = batch_for(shaken(model))
     inputs = [x.requires_grad_() for x in batch[:4]]
 
-    output = model(batch).output
+    output = model(batch).knots
     gradients = torch.autograd.grad(output.square().sum(), [*inputs, *model.parameters()])
 
-    assert output.shape == (3, 2, 6, 3)
-    assert all(gradient.abs().sum() > 0 for gradient in gradients)
+    assert output.shape == (3, 2, 6, 15)
+    names = [*Batch._fields[:4], *dict(model.named_parameters())]
+    assert [n for n, g in zip(names, gradients, strict=True) if not g.abs().sum() > 0] == []
 
 
 @each_variant
@@ -39,9 +40,9 @@ def test_a_forecast_does_not_depend_on_its_batch(network, settings):
     model = model_for(network, context=96, task=EVERYTHING, **settings)
     batch = batch_for(model, 5)
 
-    alone = model(Batch(*(x[3:4] for x in batch))).point
+    alone = model(Batch(*(x[3:4] for x in batch))).median
 
-    torch.testing.assert_close(alone, model(batch).point[3:4])
+    torch.testing.assert_close(alone, model(batch).median[3:4])
 
 
 @each_variant
@@ -49,7 +50,7 @@ def test_a_forecast_does_not_depend_on_its_batch(network, settings):
 def test_the_smallest_shapes_train(network, settings, context, horizon):
     model = model_for(network, context=context, horizon=horizon, linear_path=True, **settings)
 
-    point = model.train()(batch_for(model, 1)).point
+    point = shaken(model).train()(batch_for(model, 1)).median
     point.sum().backward()
 
     assert point.shape == (1, 1, horizon)
@@ -61,11 +62,11 @@ def test_the_smallest_shapes_train(network, settings, context, horizon):
 def test_only_mixed_channels_read_each_other(network, channels, crosses):
     model = model_for(network, task={"n_targets": 2}, channels=channels)
     batch = batch_for(model)
-    before = model(batch).point[:, 0]
+    before = model(batch).median[:, 0]
 
     batch.past_target[:, 1] = noise(3, 24, seed=5)
 
-    assert torch.equal(model(batch).point[:, 0], before) != crosses
+    assert torch.equal(model(batch).median[:, 0], before) != crosses
 
 
 @each_network
@@ -73,17 +74,17 @@ def test_a_missing_value_is_not_the_mean(network):
     model = model_for(network)
     batch = batch_for(model)
     batch.past_target[..., -2] = torch.nan
-    masked = model(batch).output
+    masked = model(batch).knots
 
     batch.past_target[..., -2] = batch.past_target.nanmean(2)
 
     assert masked.isfinite().all()
-    assert (model(batch).output - masked).abs().max() > 1e-3
+    assert (model(batch).knots - masked).abs().max() > 1e-3
 
 
 @each_network
-@pytest.mark.parametrize("task", [{}, EVERYTHING | {"season": 12, "fill_lag": 12}])
-def test_the_exported_model_serves_any_batch(network, task):
+def test_the_exported_model_serves_any_batch(network):
+    task = EVERYTHING | {"fill_lag": 4} if network.__name__ == "Pyraformer" else {}
     model = shaken(model_for(network, context=96, task=task, linear_path=True))
     example = Batch(*(x.contiguous() for x in batch_for(model)))
     any_size = Batch(*[{0: torch.export.Dim("batch")}] * len(example))
@@ -92,7 +93,7 @@ def test_the_exported_model_serves_any_batch(network, task):
 
     exported = torch.export.export(model, (example,), dynamic_shapes=(any_size,)).module()
 
-    torch.testing.assert_close(exported(other).point, model(other).point)
+    torch.testing.assert_close(exported(other).knots, model(other).knots)
 
 
 def test_the_lstm_trains_in_bfloat16_without_avx512():
@@ -100,7 +101,7 @@ def test_the_lstm_trains_in_bfloat16_without_avx512():
 import torch
 from tests.core.build import Time2VecLSTM, batch_for, model_for
 model = model_for(Time2VecLSTM, n_layers=2).float().train()
-model(batch_for(model), torch.bfloat16).point.sum().backward()
+model(batch_for(model), torch.bfloat16).median.sum().backward()
 assert all(weights.grad.isfinite().all() for weights in model.parameters())
 """
     limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}

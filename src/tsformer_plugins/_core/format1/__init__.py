@@ -1,0 +1,1 @@
+"""Models saved in format 1, which had their own surroundings around the same networks."""

@@ -1,0 +1,222 @@
+"""Simple forecasts of a window, which the network weighs step by step.
+
+A reference says what a step would be by its season alone. A level corrects it by a fading mean
+of what it has lately missed, and trends come on top. Nothing here is learned, and no shape depends
+on a length or a period, so that one set of weights serves every task.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .constants import constant
+from .outliers import shifted
+from .seasonal import REFERENCES, by_phase, references
+
+# How fast an observation's weight in each level falls, per later observation.
+LEVEL_RATES = (8.0, 0.6, 0.22, 0.07, 0.02, 0.005)
+LAST, QUICK, RECENT, MEDIUM, SLOW, LONG = range(len(LEVEL_RATES))
+# The steps after which each trend has faded to 1 / e: three of mean changes, two of fitted lines.
+TREND_REACH = (10.0, 40.0, 400.0, 40.0, 400.0)
+# How far a unit of its gate adds each of `Guide.extras`.
+EXTRA_GAINS = (0.2, 0.2, 0.1, 0.5, 0.5)
+GATES = (len(REFERENCES), len(LEVEL_RATES) + 1, len(TREND_REACH), len(EXTRA_GAINS))
+# From this many scales above zero, a series is read like one that has no bound.
+HEIGHT = 30.0
+# No error is taken to be smaller than this share of the scale.
+FINEST = 1e-3
+
+SHORT_LAST, SHORT_SHAPE, SLOW_SHAPE, LONG_SHAPE = map(
+    REFERENCES.index, ("short last", "short shape", "short slow shape", "long shape")
+)
+SHAPES = slice(SHORT_SHAPE, LONG_SHAPE + 1, LONG_SHAPE - SHORT_SHAPE)  # one for each season
+
+
+class Guide(NamedTuple):
+    """What gates make a forecast from, in units of the window's scale."""
+
+    references: Tensor  # [..., horizon, reference]
+    usable: Tensor  # [..., horizon, reference]: 0, or very negative where there is none
+    levels: Tensor  # [..., reference, level]; the last level is 0
+    ages: Tensor  # [..., level, 1]: how far each level lags behind the cutoff
+    slopes: Tensor  # [..., 1, trend]
+    extras: Tensor  # [..., horizon, extra]: the season, the effect, the height, 1, and growth
+
+
+class Reading(NamedTuple):
+    """A window as the network and its read-out see it."""
+
+    channels: Tensor  # [sequence, channel, context]
+    statistics: Tensor  # [sequence, statistic]
+    steps: Tensor  # [sequence, horizon, feature]
+    noise: Tensor  # [sequence, 1]: the size of a typical error
+
+
+class Fading:
+    """Means over a context at each of LEVEL_RATES. Gaps do not age what precedes them."""
+
+    def __init__(self, observed: Tensor) -> None:
+        later = observed.sum(1, keepdim=True) - observed.cumsum(1)
+        logs = -later[:, None] * constant(LEVEL_RATES, observed)[:, None]
+        self.weights = (logs.clamp(min=-30).exp() * observed[:, None]).mT
+
+    def __call__(self, values: Tensor, mask: Tensor) -> Tensor:
+        """[sequence, row, rate], of values [sequence, row, context] that are 0 where mask is."""
+        return values @ self.weights / (mask @ self.weights).clamp(min=1e-12)
+
+
+def squash(x: Tensor) -> Tensor:
+    """Linear near 0 and logarithmic far from it."""
+    return x.sign() * x.abs().log1p()
+
+
+def step_position(steps: Tensor) -> list[Tensor]:
+    """Two features of how far ahead each of `steps` lies."""
+    return [steps.log() / 2 - 1, 1 / steps]
+
+
+def track_record(
+    misses: Tensor, seen: Tensor, levels: Tensor, fading: Fading
+) -> tuple[Tensor, Tensor]:
+    """Each reference's mean errors [sequence, reference, 4], from the last level and from a slower
+    one, lately and for long. Then how many steps [sequence, reference, 1] they rest on."""
+    paired = seen * shifted(seen, 1)
+    near = fading((misses - shifted(misses, 1)).abs() * paired, paired)
+    far = fading((misses - levels[..., MEDIUM, None]).abs() * seen, seen)
+    errors = torch.cat([near[..., MEDIUM :: LONG - MEDIUM], far[..., MEDIUM :: LONG - MEDIUM]], 2)
+    checks = paired.sum(2, keepdim=True)
+    # A reference that was hardly checked is taken to be as good as having none.
+    return errors[:, :1].lerp(errors, checks / (checks + 2)) + FINEST, checks
+
+
+def trends(adjusted: Tensor, observed: Tensor, fading: Fading) -> tuple[Tensor, Tensor, Tensor]:
+    """The slopes [sequence, trend] of a series without its season, and its levels and their ages
+    [sequence, rate]."""
+    age = torch.arange(adjusted.shape[1], device=adjusted.device).flip(0).to(adjusted.dtype)
+    moments = torch.stack([adjusted, age * observed, age * adjusted, age * age * observed], 1)
+    levels, ages, products, squares = fading(moments, observed[:, None]).unbind(1)
+    lines = (levels * ages - products) / (squares - ages * ages).clamp(min=0.25)
+    paired = (observed * shifted(observed, 1))[:, None]
+    drifts = fading((adjusted - shifted(adjusted, 1))[:, None] * paired, paired)[:, 0]
+    slopes = drifts[:, QUICK], drifts[:, RECENT], drifts[:, LONG], lines[:, RECENT], lines[:, SLOW]
+    return torch.stack(slopes, 1), levels, ages
+
+
+def scatter_by_phase(
+    surprises: Tensor, seen: Tensor, seasons: tuple[int, ...], steps: Tensor, fading: Fading
+) -> Tensor:
+    """For each season, how surprising each step's phase has been, as logarithms of its share
+    [sequence, horizon, 2]. `surprises` and `seen` are [sequence, 2, context]."""
+    sizes = surprises.abs()
+    typical = fading(sizes, seen)[..., LONG, None] + FINEST
+    logs = [torch.zeros_like(steps, dtype=sizes.dtype)] * 2
+    for row, period in enumerate(seasons):
+        own = by_phase(sizes[:, row, None], seen[:, row, None], period, (0.9,), steps)
+        share, weight = own.future[:, 0] / typical[:, row], own.future_weight[:, 0]
+        logs[row] = ((share * weight + 0.3) / (weight + 0.3)).log()
+    return torch.stack(logs, 2)
+
+
+def read(
+    values: Tensor,
+    observed: Tensor,
+    zero: Tensor,
+    effect: Tensor,
+    seasons: tuple[int, ...],
+    steps: Tensor,
+) -> tuple[Reading, Guide]:
+    """Read scaled `values` [sequence, context], which are 0 where `observed` is.
+
+    `zero` [sequence, 1] is their bound below, `effect` [sequence, horizon] what covariates add, and
+    `steps` [sequence, horizon] how far each step lies from the cutoff. The factors on the features
+    only bring them to a size of about 1.
+    """
+    zero, fading = zero.clamp(-HEIGHT, 0), Fading(observed)
+    short, long = (*seasons, 0, 0)[:2]
+    found, adjusted = references(values, observed, zero, seasons, steps)
+    seen = (found.past_weight > 0) * observed[:, None]
+    misses = (values[:, None] - found.past) * seen
+    levels = fading(misses, seen)
+    errors, checks = track_record(misses, seen, levels, fading)
+    noise = errors.amin(1).log().mean(1, keepdim=True).exp() + 0.5 / (1 + checks[:, 0]) ** 2
+    slopes, adjusted_levels, ages = trends(adjusted, observed, fading)
+
+    # What a season's shape missed, beyond what it had just been missing.
+    lately = by_phase(misses[:, SHAPES], seen[:, SHAPES], 1, (0.7, 0.7), steps[:, :1])
+    surprises = (misses[:, SHAPES] - lately.past) * seen[:, SHAPES]
+    changes = (values - shifted(values, 1)) * observed * shifted(observed, 1)
+    in_noise = torch.cat([changes[:, None], surprises], 1) / noise[..., None]
+    channels = torch.cat([squash(values)[:, None], observed[:, None], squash(in_noise)], 1)
+
+    def relative(x: Tensor) -> Tensor:
+        return squash((x - x.mean(1, keepdim=True)) / noise)
+
+    n_observed = observed.sum(1, keepdim=True)
+    at_zero = ((values - zero).abs() < 1e-4) * observed
+    statistics = [
+        (errors / noise[..., None]).log().flatten(1),
+        relative(levels[:, 0]),
+        relative(adjusted_levels),
+        squash(levels[:, SHORT_LAST] / noise),
+        squash(slopes / noise * constant((2, 4, 16, 4, 16), slopes)),
+        noise.log() / 2 + 0.5,
+        n_observed.log1p() / 2 - 2,
+        (1 - zero).log() / 2 - 1,
+        ages[:, LAST, None].log1p(),
+        2 * fading(at_zero[:, None], observed[:, None])[:, 0, MEDIUM :: LONG - MEDIUM],
+        checks[:, LONG_SHAPE].log1p() / 4,
+        torch.full_like(noise, math.log1p(short) / 3),
+        torch.full_like(noise, math.log1p(long) / 5),
+    ]
+
+    future, known = found.future.mT, (found.future_weight.mT > 0).to(values.dtype)
+    candidates = future + levels[:, None, :, RECENT]
+    consensus = (candidates * known).sum(2) / known.sum(2)
+    swing, height = future[..., SLOW_SHAPE], (consensus + effect - zero).clamp(min=0) / noise
+    ahead = steps.clamp(min=1).to(values.dtype)
+    whole_cycles = ((ahead - 1) / (short or math.inf)).floor()
+    one_each = [
+        squash(swing),
+        squash(effect / noise),
+        squash((consensus - adjusted_levels[:, LAST, None]) / noise),
+        squash(consensus),
+        2 / (1 + height),
+        *step_position(ahead),
+        (ahead / n_observed.clamp(min=1)).log1p(),
+        (ahead / (short or math.inf)).log1p(),
+        whole_cycles.log1p(),
+    ]
+    step_features = [
+        squash((candidates - consensus[..., None]) / noise[..., None]) * known,
+        found.future_weight[:, SHAPES].mT.log1p(),
+        scatter_by_phase(surprises, seen[:, SHAPES], seasons, steps, fading),
+        torch.stack(one_each, 2),
+    ]
+
+    growth = levels[:, SHORT_LAST, MEDIUM, None] * 4 * (whole_cycles / 4).tanh()
+    extras = [swing, effect, noise * 10 * (height / 10).tanh(), noise.expand_as(effect), growth]
+    guide = Guide(
+        references=future,
+        usable=(known - 1) * 1e4,
+        levels=F.pad(levels, (0, 1)),
+        ages=torch.cat([ages, ages[:, -1:]], 1)[..., None],
+        slopes=slopes[:, None],
+        extras=torch.stack(extras, 2),
+    )
+    return Reading(channels, torch.cat(statistics, 1), torch.cat(step_features, 2), noise), guide
+
+
+def follow(guide: Guide, gates: Tensor, steps: Tensor) -> Tensor:
+    """The forecast [..., horizon] that gates [..., horizon, gate] choose for `steps` [horizon]."""
+    references, levels, trends, extras = gates.split(GATES, -1)
+    references, levels = (2 * references + guide.usable).softmax(-1), (2 * levels).softmax(-1)
+    season = (references * guide.references).sum(-1)
+    level = ((references @ guide.levels) * levels).sum(-1)
+    # A trend starts where its level was measured, and fades.
+    reach, distance = constant(TREND_REACH, gates), steps[:, None] + levels.detach() @ guide.ages
+    run = reach * (1 - (-distance / reach).exp())
+    trend = (F.softplus(2 * trends - 3) * guide.slopes * run).sum(-1)
+    return season + level + trend + (extras * guide.extras) @ constant(EXTRA_GAINS, gates)

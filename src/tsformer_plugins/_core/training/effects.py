@@ -1,0 +1,153 @@
+"""What the training data show about covariates and dates, in closed form."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..data.dates import slot
+from ..data.series import SeriesSet
+from ..data.statistics import series_means
+from ..model.outliers import bulk
+from ..model.regression import window_slopes
+from ..model.seasonal import moving_level
+from ..model.whole import ForecastModel
+
+# Rows times targets times covariates in the regression.
+MAX_VALUES = 2**22
+# Standard errors by which a date's effect must stand out.
+DATE_EVIDENCE = 3.0
+# The share of a cycle's variance that its usual shape must explain.
+PROFILE_SHARE = 0.5
+
+
+def by_series(values: np.ndarray, data: SeriesSet) -> np.ndarray:
+    """The mean [variable, series] of values [variable, row]; NaN where there is none."""
+    return series_means(torch.from_numpy(values), data.lengths).T.numpy()
+
+
+def in_own_units(data: SeriesSet) -> tuple[np.ndarray, np.ndarray]:
+    """The covariates [covariate, row], each divided by its level in its series where that makes
+    the series vary more alike, and for which [covariate] it does."""
+    values, relative = data.covariates, np.zeros(len(data.covariates), bool)
+    amounts = ~(values < 0).any(1) & ((values > 0) & (values != 1)).any(1)
+    if len(data.lengths) == 1 or not amounts.any():
+        return values, relative
+    with np.errstate(all="ignore"):
+        own = values[amounts]
+        levels = np.nan_to_num(by_series(np.log(np.where(own > 0, own, np.nan)), data))
+        deviations = np.abs(own - by_series(own, data).repeat(data.lengths, 1))
+        sizes = np.ma.masked_invalid(np.log(by_series(deviations, data)))
+    sizes = np.ma.masked_less(sizes - levels, -20) + levels  # constant in that series
+    alike = np.ma.filled((sizes - levels).std(1) < sizes.std(1) / 2, False)
+    relative[amounts], values = alike, values.copy()
+    values[relative] /= np.exp(levels[alike]).repeat(data.lengths, 1)
+    return values, relative
+
+
+def apart(values: Tensor, lengths: np.ndarray, gap: int) -> Tensor:
+    """[variable, row] with `gap` missing rows before each series, so that no lag spans two."""
+    rows = np.arange(lengths.sum()) + gap * np.arange(1, len(lengths) + 1).repeat(lengths)
+    result = values.new_full((len(values), rows[-1] + 1), torch.nan)
+    return result.index_copy(1, torch.from_numpy(rows), values)
+
+
+def daily_surprises(target: np.ndarray, data: SeriesSet) -> pd.Series:
+    """By day, the mean distance of target [target, row] from the weeks around it."""
+    assert data.clock is not None
+    week = round(data.clock.cycle_lengths()["week"])
+    position = np.arange(len(data.ticks)) - data.starts.repeat(data.lengths)
+    inner = np.flatnonzero(
+        (position >= 2 * week) & (position < data.lengths.repeat(data.lengths) - 2 * week)
+    )
+    around = np.stack([target[:, inner + k * week] for k in (-2, -1, 1, 2)])
+    median = (around.sum(0) - around.max(0) - around.min(0)) / 2
+    days = data.clock.wall_time(data.ticks[inner], data.zone).astype("M8[D]").view(np.int64)
+    return pd.DataFrame((target[:, inner] - median).T).groupby(days).mean().mean(axis=1).dropna()
+
+
+def date_effects(surprises: pd.Series, kinds: tuple[str, ...], n_slots: int) -> np.ndarray:
+    """[kind, slot]: each date's mean surprise, as far as it stands out from its standard error.
+
+    The kinds overlap, so the surest effect is taken out first, and then the next.
+    """
+    days, left = surprises.index.to_numpy().view("M8[D]"), surprises.to_numpy().copy()
+    effects = np.zeros(len(kinds) * n_slots)
+    if not len(days):
+        return effects.reshape(len(kinds), n_slots)
+    slots = np.stack([slot(days, kind) + row * n_slots for row, kind in enumerate(kinds)])
+    counts = np.bincount(slots.ravel(), minlength=len(effects))
+
+    def means_of(values: np.ndarray) -> np.ndarray:
+        return np.bincount(slots.ravel(), np.tile(values, len(kinds)), len(effects)) / counts.clip(
+            min=1
+        )
+
+    while True:
+        usual = left.clip(*np.quantile(left, [0.01, 0.99]))
+        left -= usual.mean()
+        means = means_of(left)
+        variances = (means_of(left**2) - means**2) * counts / (counts - 1).clip(min=1)
+        evidence = (
+            means**2
+            * counts
+            / variances.clip(min=usual.var() + 1e-12)
+            * (counts > 1)
+            * (effects == 0)
+        )
+        best = evidence.argmax()
+        if not evidence[best] > DATE_EVIDENCE**2:
+            return effects.reshape(len(kinds), n_slots)
+        effects[best] = means[best] * (1 - (DATE_EVIDENCE**2 / evidence[best]) ** 2)
+        left -= effects[best] * (slots == best).any(0)
+
+
+def usual_shape(target: Tensor, phases: Tensor, period: int, lengths: np.ndarray) -> Tensor:
+    """The mean distance [phase] of target [target, row] from its cycle's level, or zeros unless
+    that of every other cycle explains most of those between."""
+    spaced, phases = (apart(x, lengths, period) for x in (target, phases[None].double()))
+    level = moving_level(spaced.nan_to_num(), (spaced == spaced).double(), period)
+    known = (spaced == spaced).nonzero(as_tuple=True)
+    distances = (spaced - level)[known]
+    distances, phases = distances.clamp(*bulk(distances)), phases[0, known[1]].long()
+
+    def means(chosen: Tensor) -> Tensor:
+        totals = phases[chosen].bincount(distances[chosen], period)
+        return totals / phases[chosen].bincount(minlength=period).clamp(min=1)
+
+    odd = known[1] // period % 2 == 1
+    guesses = means(~odd)[phases].where(odd, means(odd)[phases])
+    unexplained = (distances - guesses).square().sum() / distances.square().sum()
+    return means(odd | ~odd) * (unexplained < 1 - PROFILE_SHARE)
+
+
+@torch.no_grad()
+def start_covariates(model: ForecastModel, data: SeriesSet) -> None:
+    """Set the covariates' scaling, and the effects of the known ones and of dates."""
+    task, effects = model.spec.task, model.effects
+    covariates, relative = map(torch.from_numpy, in_own_units(data))
+    model.covariate_scaler.fit_to(covariates, relative)
+    if effects is None or not (task.n_future or task.dates or task.profile):
+        return
+    unit = data.earlier("change", data.lengths.cumsum() - 1).repeat_interleave(
+        torch.from_numpy(data.lengths), 1
+    )
+    target = torch.from_numpy(data.target) / unit.where(unit > 0, torch.nan)
+    if task.n_future:
+        scaled = model.covariate_scaler.in_own_units(covariates[None])
+        known = scaled.normalised[0, task.n_past :].float()
+        with_gaps = known.where(scaled.observed[0, task.n_past :], torch.nan)
+        n_rows = max(MAX_VALUES // (task.n_targets * task.n_future), 4096)
+        y, x = (apart(v, data.lengths, task.season)[None, :, -n_rows:] for v in (target, with_gaps))
+        effects.slopes.copy_(window_slopes(y, x, task.season)[0])
+        target = target - effects.slopes @ known
+    if task.profile and data.clock is not None:
+        phases = effects.phases(
+            torch.from_numpy(data.clock.stamps(data.ticks, (task.profile,), data.zone)[1])
+        )
+        effects.profile.copy_(usual_shape(target, phases, len(effects.profile), data.lengths))
+    if task.dates:
+        surprises = daily_surprises(target.numpy(), data)
+        effects.dates.copy_(
+            torch.from_numpy(date_effects(surprises, task.dates, effects.dates.shape[1]))
+        )
