@@ -13,6 +13,7 @@ import tsformer_plugins.sktime
 from . import datasets
 
 MODELS = ("Informer", "Pyraformer", "Time2VecLSTM")
+VARIANTS = {"untrained": {"max_steps": 0}, "scratch": {"pretrained": False}}
 LEVELS = [0.8, 0.9]
 # Coprime with a day, so that the origins for coverage fall on every hour.
 COVERAGE_STRIDE = 13
@@ -82,7 +83,7 @@ def measure(name, case, model, seed, columns):
     if "darts" in columns:
         context = forecaster.get_fitted_params()["context_length"]
         scores["darts"] = case.score(darts_forecasts(model, case, context, random_state=seed))
-    for column, params in (("linear", {"max_steps": 0}), ("network", {"linear_path": False})):
+    for column, params in VARIANTS.items():
         if column in columns:
             part = fit_sktime(model, case, random_state=seed, **params)
             scores[column] = case.score(sktime_forecasts(part, case))
@@ -96,7 +97,7 @@ def main():
     parser.add_argument("--data", required=True, help="folder with ETTh1.csv and the taxi file")
     parser.add_argument("--cases", nargs="+", help="default: all")
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
-    parser.add_argument("--columns", nargs="*", default=["darts", "linear", "network", "coverage"])
+    parser.add_argument("--columns", nargs="*", default=["darts", *VARIANTS, "coverage"])
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     cases = {f"etth1-{h}": partial(datasets.etth1, args.data, h) for h in (96, 192, 336, 720)}
@@ -108,7 +109,7 @@ def main():
         case = cases[name]()
         naive, last = (case.score(case.repeat_last(season)) for season in (case.season, 1))
         print(f"{name}: seasonal naive {naive:.4g}, last value {last:.4g}")
-        seeds = range(args.seed, args.seed + (3 if name == "airline" else 1))
+        seeds = range(args.seed, args.seed + (3 if name in ("airline", "taxi") else 1))
         for model in args.models:
             runs = [measure(name, case, model, seed, args.columns) for seed in seeds]
             means = (f"{column} {np.mean([run[column] for run in runs]):.4g}" for column in runs[0])

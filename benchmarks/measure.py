@@ -3,7 +3,6 @@
 import itertools
 import statistics
 import time
-from functools import partial
 
 import numpy as np
 import torch
@@ -77,7 +76,7 @@ class Core:
         task = self.model.spec.task
         self.windows = Windows(data.to_panel(task), task, by_column=True).to(device)
         recipe = TrainingSettings(batch_size=batch, max_steps=10**6, validation_fraction=0)
-        training = Training(self.model, recipe, self.windows, partial(losses.loss, "huber"), 0)
+        training = Training(self.model, recipe, self.windows, losses.Loss(), 0)
         self.stepper = Stepper(training, 1e-4, precision, 0)
         self.described = training.next_round()[0]
 

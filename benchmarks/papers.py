@@ -2,6 +2,8 @@
 
 import argparse
 
+import numpy as np
+
 from . import accuracy, datasets
 
 PAPER = {
@@ -40,6 +42,15 @@ def main():
     for model, (context, horizon, published, own) in SET_UPS.items():
         case = datasets.etth1(args.data, horizon, context)
         case.n_train = case.first_test
+        days = case.windows(case.first_test - 48, 48).reshape(-1, 2, 24, case.frame.shape[1])
+        simple = {
+            "last value": case.repeat_last(1),
+            "last day": case.repeat_last(24),
+            "mean of the last two days": days.mean(1)[:, np.arange(horizon) % 24],
+        }
+        print(
+            f"Horizon {horizon}:", ", ".join(f"{k} {case.score(v):.3f}" for k, v in simple.items())
+        )
         for seed in range(args.seeds):
             fitted = accuracy.fit_sktime(model, case, random_state=seed, **PAPER | own)
             error = case.score(accuracy.sktime_forecasts(fitted, case))

@@ -159,7 +159,7 @@ def overhead(name, folder):
     def core():
         panel = data.to_panel(ours._model.spec.task, (0, 12))
         batches = forecast_batches(ours._model, panel, torch.from_numpy(panel.layout.stops), 12)
-        return torch.cat([points for _, _, points in batches])
+        return torch.cat([found.point for found in batches])
 
     predict_times = side_by_side(core, ours.predict, lambda: theirs.predict(12, many), warm_up=1)
     for work, (own, *adapters) in (("ETTh1 fit", fit_times), ("10,000 forecasts", predict_times)):

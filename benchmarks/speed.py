@@ -16,7 +16,7 @@ from tsformer_plugins._core.networks.layers.dense import linear
 from . import datasets
 from .measure import Core, noisy_wave, peak_megabytes, seconds, side_by_side
 
-STEP = {"d_model": 128, "n_heads": 4, "dropout": 0.05, "patch_length": 1}
+STEP = {"d_model": 128, "n_heads": 4, "dropout": 0.05, "patch_length": 1, "pretrained": False}
 QUIET = {
     "accelerator": "cpu",
     "enable_progress_bar": False,
@@ -60,7 +60,9 @@ def informer(args):
     from neuralforecast.models import Informer
 
     for context, horizon, floors in ((96, 96, (2, 3)), (720, 168, (3, 4))):
-        ours = Core("Informer", context, horizon, d_ff=512, label_length=context // 2, **STEP)
+        ours = Core(
+            "Informer", context, horizon, d_ff=512, factor=5, label_length=context // 2, **STEP
+        )
         peer = Informer(
             horizon,
             context,
@@ -113,7 +115,7 @@ def lstm(args):
     for context, horizon in ((96, 24), (336, 96)):
         shared = {"input_chunk_length": context, "output_chunk_length": horizon, "n_epochs": 1}
         shared |= {"batch_size": 32, "dropout": 0.05, "pl_trainer_kwargs": QUIET}
-        ours = Time2VecLSTMModel(d_model=128, precision="float32", **shared)
+        ours = Time2VecLSTMModel(d_model=128, pretrained=False, precision="float32", **shared)
         peer = BlockRNNModel(model="LSTM", hidden_dim=128, **shared)
         fits = [lambda m=m: m.untrained_model().fit(series) for m in (ours, peer)]
         report(f"LSTM, an epoch through fit, context {context}", *side_by_side(*fits, warm_up=1), 2)
