@@ -126,7 +126,7 @@ class NetworkForecaster(
         reach = None
         if fh is not None and (history.has_steps or not fh.is_relative):
             reach = steps_ahead(history, make_request(history, fh.to_pandas(), fh.is_relative))
-        horizon = own.horizon or default_horizon(data, reach)
+        horizon = own.horizon or default_horizon(data, reach, settings.season_length)
         return fitter.fit(self._network, settings, data, own.context_length, horizon), history
 
     def _fitter(self) -> Fitter:

@@ -7,7 +7,8 @@ import numpy as np
 from ..data.dates import SLOTS
 from ..data.series import SeriesSet
 from ..data.task import Task
-from .seasons import MAX_SEASON, fill_lag, follows_local_time, seasons_of
+from .holidays import holidays_of
+from .seasons import MAX_SEASON, choose_seasons, fill_lag, follows_local_time, waves_of
 from .settings import ModelSettings
 
 LONGEST_CONTEXT = 1024  # that the pretrained weights have seen
@@ -16,14 +17,17 @@ TOKENS = 16
 WIDE_FROM = 500_000  # target values
 
 
-def default_horizon(data: SeriesSet, reach: int | None) -> int:
+def default_horizon(
+    data: SeriesSet, reach: int | None, season_length: float | tuple | list | None = None
+) -> int:
     """`reach` is how far ahead forecasts are wanted, if that is known."""
     length = int(np.median(data.lengths))
     if reach is not None and reach > 0:
         return max(min(reach, length // 2, 2048), 1)
     # A search refits its winner without the fh that it scored. A long horizon serves short ones
     # better than feeding forecasts back serves long ones.
-    return max(min(max(7 * max(seasons_of(data)[:1], default=1), 96), MAX_SEASON, length // 5), 1)
+    season = max(choose_seasons(data, season_length)[:1], default=1)
+    return max(min(max(7 * season, 96), MAX_SEASON, length // 5), 1)
 
 
 def default_context(data: SeriesSet, horizon: int, season: int) -> int:
@@ -52,11 +56,14 @@ def make_task(
     point: str = "mean",
 ) -> Task:
     """`settings.pretrained` has been resolved."""
-    clock, seasons = data.clock, seasons_of(data, context_length)
+    clock, seasons = data.clock, choose_seasons(data, settings.season_length, context_length)
     season = max(seasons[:1], default=1)
     if context_length is None and settings.pretrained:
         context_length = pretrained_context(data)
     context_length = context_length or default_context(data, horizon, season)
+    if settings.season_length is not None:  # the context is known only now
+        seasons = choose_seasons(data, settings.season_length, context_length)
+        season = max(seasons[:1], default=1)
     cycles: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
     span, profile, clock_changes = 1.0, None, False
@@ -94,6 +101,8 @@ def make_task(
         dates=dates,
         profile=profile,
         clock_changes=clock_changes,
+        holidays=holidays_of(data, settings.holidays),
+        waves=waves_of(data, settings.season_length, seasons),
     )
 
 

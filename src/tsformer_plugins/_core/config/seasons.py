@@ -13,6 +13,8 @@ MAX_LONG_SEASON = 1024
 # Another period replaces the calendar's if values change by this share of it or less.
 CLEARLY_LESS = 0.75
 ABOUT_AS_MUCH = 1.1
+# How many sines draw the shape of a period that no season carries.
+HARMONICS = 8
 
 
 def calendar_seasons(clock: Clock) -> tuple[int, ...]:
@@ -83,6 +85,48 @@ def seasons_of(data: SeriesSet, context_length: int | None = None) -> tuple[int,
     # A context that holds the calendar's season only once cannot show how well it repeats.
     cramped = own < calendar[0] and (context_length or math.inf) < 2 * calendar[0]
     return (own,) if ratio < (ABOUT_AS_MUCH if cramped else CLEARLY_LESS) else calendar
+
+
+def given_periods(data: SeriesSet, season_length: float | tuple | list) -> list[float]:
+    """The periods above 1 in `season_length`, the shortest first."""
+    periods = sorted({float(period) for period in np.ravel(season_length)} - {1})
+    ticks, step = data.ticks, data.clock.step if data.clock else 1
+    span = (ticks[data.starts + data.lengths - 1] - ticks[data.starts]).max() / step + 1
+    if periods and periods[-1] > span:
+        raise ValueError(
+            f"season_length has the period {periods[-1]:g}, but the longest series spans only "
+            f"{span:g} steps. Count the period in steps of the data, or leave it out."
+        )
+    return periods
+
+
+def choose_seasons(
+    data: SeriesSet, season_length: float | tuple | list | None, context_length: int | None = None
+) -> tuple[int, ...]:
+    """The two shortest whole periods of `season_length` that the context holds, if it is given."""
+    if season_length is None:
+        return seasons_of(data, context_length)
+    if data.clock is not None and not data.clock.regular:
+        return ()
+    whole = (int(period) for period in given_periods(data, season_length) if period.is_integer())
+    return tuple(period for period in whole if period <= (context_length or MAX_LONG_SEASON))[:2]
+
+
+def waves_of(
+    data: SeriesSet, season_length: float | tuple | list | None, seasons: tuple[int, ...]
+) -> tuple[float, ...]:
+    """The harmonics of each period of `season_length` that is not among the `seasons`."""
+    periods = [] if season_length is None else given_periods(data, season_length)
+    others = [period for period in periods if period not in seasons]
+    if others and data.clock is None:
+        raise ValueError(
+            f"season_length has the period {others[0]:g}, which needs time stamps, but these "
+            "samples lack them. Pass the series to fit(), or use whole periods within the context."
+        )
+    harmonics = {period / n for period in others for n in range(1, HARMONICS + 1)}
+    # What repeats within a season is part of that season's shape.
+    new = (wave for wave in harmonics if all(round(season / wave, 9) % 1 for season in seasons))
+    return tuple(sorted((wave for wave in new if wave >= 2), reverse=True))
 
 
 def follows_local_time(data: SeriesSet, seasons: tuple[int, ...]) -> bool:

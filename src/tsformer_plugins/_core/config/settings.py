@@ -1,8 +1,26 @@
 """The parameters that all networks share. None means: derived from the data."""
 
+import math
 from dataclasses import dataclass
+from numbers import Real
 
-from .parameters import DEPTH, FLAG, FRACTION, POSITIVE, WIDTH, integer, one_of, parameter
+from .parameters import (
+    DEPTH,
+    FLAG,
+    FRACTION,
+    POSITIVE,
+    WIDTH,
+    Allowed,
+    integer,
+    one_of,
+    parameter,
+    sequence_of,
+)
+
+PERIOD = Allowed(
+    lambda v: isinstance(v, Real) and v is not True and (v == 1 or 2 <= float(v) < math.inf),
+    "float (1, or from 2)",
+)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -20,6 +38,18 @@ class ModelSettings:
         one_of("auto") | FLAG,
         "Give no forecast, quantile or sample below 0. 'auto' does so for each series and column "
         "that has never been negative.",
+    )
+    season_length: float | tuple | list | None = parameter(
+        None,
+        PERIOD | sequence_of(PERIOD),
+        "The period of each season in steps, such as 28 or (7, 365.25); 1 is no season. They take "
+        "the place of those that None derives from the calendar and the values.",
+    )
+    holidays: str | None = parameter(
+        None,
+        Allowed(lambda v: isinstance(v, str), "str"),
+        "A country such as 'US', or a subdivision such as 'DE-BY', whose public holidays and the "
+        "steps around them become known covariates. It needs the holidays extra.",
     )
     d_model: int | None = parameter(
         None,

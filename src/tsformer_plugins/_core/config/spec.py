@@ -48,7 +48,7 @@ class Spec(Generic[S]):
 
     @property
     def has_covariates(self) -> bool:
-        return self.task.n_past + self.task.n_future > 0
+        return self.task.n_covariates > 0
 
     @property
     def columns_interchangeable(self) -> bool:
@@ -58,7 +58,7 @@ class Spec(Generic[S]):
     @property
     def token_covariates(self) -> int:
         """A pretrained network has never met this task's, which reach it through the guide."""
-        return 0 if self.settings.pretrained else self.task.n_past + self.task.n_future
+        return 0 if self.settings.pretrained else self.task.n_covariates
 
     @property
     def token_features(self) -> int:

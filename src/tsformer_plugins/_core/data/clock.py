@@ -26,6 +26,9 @@ CYCLES = {
     "month": UNITS["month"],
     "year": 12 * UNITS["month"],
 }
+# The days since 1970 that bound a step and its neighbours. Each stop is the day after the last.
+DAY_EDGES = ("previous start", "start", "stop", "next stop")
+SUNDAY = 3  # in days since 1970, modulo 7
 
 
 def as_datetimes(index: pd.Index) -> pd.DatetimeIndex:
@@ -133,20 +136,41 @@ class Clock:
         self, ticks: np.ndarray, kinds: tuple[str, ...], zone: tzinfo | None = None
     ) -> np.ndarray:
         """[stamp, ...]: the time in steps since the origin, then a row for each of `kinds`: the
-        phase of a cycle, the slot of a kind of date, or local time's "offset" in steps."""
+        phase of a cycle, the slot of a kind of date, one of DAY_EDGES, or local time's "offset"
+        in steps."""
         stamps = np.empty((1 + len(kinds), *ticks.shape))
         stamps[0] = (ticks - self.origin) / self.step
         if kinds:
             # The series of a panel mostly share their time stamps.
             codes, distinct = pd.factorize(ticks.ravel())
             local = self.wall_time(distinct, zone)
+            edges = self.day_edges(distinct, zone) if DAY_EDGES[0] in kinds else None
             for row, kind in enumerate(kinds, 1):
-                if kind == "offset":
+                if edges is not None and kind in DAY_EDGES:
+                    values = edges[DAY_EDGES.index(kind)]
+                elif kind == "offset":
                     values = (local.view(np.int64) - distinct) / self.step
                 else:
                     values = phase(local, kind) if kind in CYCLES else slot(local, kind)
                 stamps[row] = values[codes].reshape(ticks.shape)
         return stamps
+
+    def day_edges(self, ticks: np.ndarray, zone: tzinfo | None) -> np.ndarray:
+        """The DAY_EDGES [4, tick] of the step at each of `ticks`. A part of a day has its day's."""
+
+        def days(of: np.ndarray) -> np.ndarray:
+            return self.wall_time(of, zone).astype("M8[D]").view(np.int64)
+
+        if self.unit == "microsecond" or not self.regular:
+            return days(ticks) + np.arange(-1, 3)[:, None]
+        if self.step == 1 and self.sessions:  # closed days lie between the steps
+            return np.stack([days(ticks - 1), days(ticks), days(ticks) + 1, days(ticks + 1) + 1])
+        # As in pandas, a stamp at the end of a calendar week, quarter or year ends its step.
+        if self.unit == "month" and 12 % self.step == 0:
+            ticks = ticks - (self.step - 1) * (ticks % self.step == self.step - 1)
+        elif self.unit == "day" and self.step == 7 and not self.sessions:
+            ticks = ticks - 6 * (ticks % 7 == SUNDAY)
+        return np.stack([days(ticks + n * self.step) for n in range(-1, 3)])
 
     def wall_time(self, ticks: np.ndarray, zone: tzinfo | None) -> np.ndarray:
         """The local time at which each tick begins, as datetime64[us]."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .clock import Clock
+from .clock import DAY_EDGES, Clock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,21 @@ class Task:
     dates: tuple[str, ...] = ()  # the kinds of date, of `dates.SLOTS`, that may have an effect
     profile: str | None = None  # a cycle of which the context holds too few to show its shape
     clock_changes: bool = False  # whether local time may jump against the steps
+    holidays: tuple[tuple[int, ...], ...] = ()  # days since 1970: of all holidays, then of each
+    waves: tuple[float, ...] = ()  # in steps: the periods of sines, for what `seasons` cannot carry
+
+    @property
+    def n_derived(self) -> int:
+        """Covariates that the model derives from the time stamps. They follow the future ones."""
+        return 3 * len(self.holidays) + 2 * len(self.waves)
+
+    @property
+    def n_known(self) -> int:
+        return self.n_future + self.n_derived
+
+    @property
+    def n_covariates(self) -> int:
+        return self.n_past + self.n_known
 
     @property
     def season(self) -> int:
@@ -34,4 +49,11 @@ class Task:
     @property
     def stamps(self) -> tuple[str, ...]:
         """What a time stamp holds after the time itself."""
-        return (*self.cycles, *self.dates, *["offset"] * self.clock_changes)
+        edges = DAY_EDGES if self.holidays else ()
+        return (*self.cycles, *self.dates, *edges, *["offset"] * self.clock_changes)
+
+    @property
+    def edge_rows(self) -> slice:
+        """Where the DAY_EDGES lie among the rows of a time stamp, in a task with holidays."""
+        first = 1 + self.stamps.index(DAY_EDGES[0])
+        return slice(first, first + len(DAY_EDGES))

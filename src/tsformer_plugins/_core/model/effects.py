@@ -18,14 +18,17 @@ class Effects(nn.Module):
     window that is flat or lacks the event.
     """
 
-    slopes: Tensor  # [target, future]
+    slopes: Tensor  # [target, known]
     dates: Tensor  # [kind of date, slot]
     profile: Tensor  # [phase]: the usual shape of `task.profile`
 
     def __init__(self, task: Task) -> None:
         super().__init__()
         self.task = task
-        self.register_buffer("slopes", torch.zeros(task.n_targets, task.n_future))
+        # Waves come last. A window too short to tell them apart would fit its noise with them.
+        cramped = task.context_length < 2 * max(task.waves, default=0)
+        self.n_corrected = task.n_known - 2 * len(task.waves) * cramped
+        self.register_buffer("slopes", torch.zeros(task.n_targets, task.n_known))
         self.register_buffer("dates", torch.zeros(len(task.dates), max(SLOTS.values())))
         n_phases = task.clock.cycle_lengths()[task.profile] if task.clock and task.profile else 0
         self.register_buffer("profile", torch.zeros(round(n_phases)))
@@ -49,14 +52,17 @@ class Effects(nn.Module):
         """The effect [batch, target, context + horizon], in the user's units."""
         task, unit = self.task, batch.statistic("change")
         effect = unit * self.of_dates(torch.cat([batch.past_stamps, batch.future_stamps], 2))
-        if covariates is None or not task.n_future:
+        if covariates is None or not task.n_known:
             return effect
         context = slice(task.context_length)
         values, observed = (part[:, task.n_past :] for part in covariates[:2])
         known = fill_gaps(values, observed)
         known = known - known[..., context].mean(2, keepdim=True)
         effect = effect + unit * (self.slopes @ known)
+        if not self.n_corrected:
+            return effect
         unexplained = batch.past_target - effect[..., context]
-        measured = values[..., context].where(observed[..., context], torch.nan)
+        own = slice(self.n_corrected)
+        measured = values[:, own, context].where(observed[:, own, context], torch.nan)
         slopes = window_slopes(unexplained.detach(), measured.detach(), task.season)
-        return effect + slopes @ known.double()
+        return effect + slopes @ known[:, own].double()

@@ -20,9 +20,9 @@ class TaskFeatures(nn.Module):
         self.learned_time = spec.settings.time_encoding == "time2vec"
         n_time = 2 * HARMONICS * len(task.cycles) + self.learned_time * time_features(spec)
         n_static = task.n_static + spec.column_features
-        self.width = 2 * (task.n_past + task.n_future) + n_static + n_time
+        self.width = 2 * task.n_covariates + n_static + n_time
         # Without a guide, these move a step only where the papers' linear layer cannot.
-        self.acts_alone = bool(task.n_future) or self.learned_time
+        self.acts_alone = bool(task.n_known) or self.learned_time
 
     def of_covariates(self, covariates: Scaled | None, like: Tensor) -> Tensor:
         """[batch, horizon, feature]: each covariate at the step (a past one, at the cutoff), and

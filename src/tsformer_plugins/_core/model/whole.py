@@ -16,6 +16,7 @@ from ..networks.base import Network, Tokens
 from ..networks.layers.randomness import InitialiseFrom
 from ..networks.layers.time_encoding import Calendar, Time2Vec
 from . import head
+from .derived import DerivedCovariates
 from .distribution import Distribution
 from .effects import Effects
 from .fitted import Calibration, FitRecord
@@ -74,6 +75,7 @@ class Model(nn.Module):
         self.record = FitRecord()
         self.target_scaler = FixedScaler(spec.task.n_targets)
         self.static_scaler = FixedScaler(spec.task.n_static)
+        self.derived = DerivedCovariates(spec.task)
         learned_time = spec.settings.time_encoding == "time2vec"
         with InitialiseFrom(torch.Generator().manual_seed(seed)):
             self.time = Time2Vec(spec) if learned_time else Calendar(spec.task)
@@ -97,9 +99,14 @@ class Model(nn.Module):
             weights.requires_grad_(not only or name.startswith(("readout", "time")))
 
     def all_covariates(self, batch: Batch) -> Tensor:
-        """[batch, past + future, context + horizon], with NaN for the future of the past ones."""
+        """[batch, past + future + derived, context + horizon], with NaN for the future of the past
+        ones."""
         future = F.pad(batch.future_covariates, (0, 0, self.spec.task.n_past, 0), value=torch.nan)
-        return torch.cat([batch.past_covariates, future], 2)
+        given = torch.cat([batch.past_covariates, future], 2)
+        if not self.spec.task.n_derived:
+            return given
+        stamps = torch.cat([batch.past_stamps, batch.future_stamps], 2)
+        return torch.cat([given, self.derived(stamps)], 1)
 
     def static_features(self, batch: Batch) -> Tensor:
         """[batch, target, feature]: the static covariates, then which column it is."""
@@ -122,7 +129,7 @@ class ForecastModel(Model):
     def __init__(self, spec: Spec, seed: int = 0) -> None:
         super().__init__(spec, seed)
         task, guided = spec.task, spec.settings.linear_path
-        self.covariate_scaler = CovariateScaler(task.n_past + task.n_future)
+        self.covariate_scaler = CovariateScaler(task.n_covariates)
         self.effects = Effects(task) if guided else None
         self.linear_path = LinearPath(task) if guided and spec.ridge else None
         self.task_features = TaskFeatures(spec)

@@ -33,7 +33,13 @@ class Network(nn.Module):
     # The settings of the weights that come with the package, where the defaults are None.
     shipped: ClassVar[dict[str, Any] | None] = None
     # The settings that those weights serve at any value.
-    unshaping: ClassVar[tuple[str, ...]] = ("pretrained", "nonnegative", "dropout")
+    unshaping: ClassVar[tuple[str, ...]] = (
+        "pretrained",
+        "nonnegative",
+        "season_length",
+        "holidays",
+        "dropout",
+    )
     by_name: ClassVar[dict[str, type["Network"]]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

@@ -1,9 +1,12 @@
 """What the training data show about covariates and dates, in closed form."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..data.dates import slot
 from ..data.series import SeriesSet
@@ -19,6 +22,8 @@ MAX_VALUES = 2**22
 DATE_EVIDENCE = 3.0
 # The share of a cycle's variance that its usual shape must explain.
 PROFILE_SHARE = 0.5
+# The share of the longest wave over which its changes are measured.
+WAVE_LAG = 0.2
 
 
 def by_series(values: np.ndarray, data: SeriesSet) -> np.ndarray:
@@ -50,6 +55,13 @@ def apart(values: Tensor, lengths: np.ndarray, gap: int) -> Tensor:
     rows = np.arange(lengths.sum()) + gap * np.arange(1, len(lengths) + 1).repeat(lengths)
     result = values.new_full((len(values), rows[-1] + 1), torch.nan)
     return result.index_copy(1, torch.from_numpy(rows), values)
+
+
+def pooled_slopes(target: Tensor, known: Tensor, lengths: np.ndarray, lag: int) -> Tensor:
+    """Slopes [target, known] of all series' changes over `lag` steps, from [variable, row]."""
+    n_rows = max(MAX_VALUES // (len(target) * len(known)), 4096)
+    y, x = (apart(values, lengths, lag)[None, :, -n_rows:] for values in (target, known))
+    return window_slopes(y, x, lag)[0]
 
 
 def daily_surprises(target: np.ndarray, data: SeriesSet) -> pd.Series:
@@ -121,25 +133,38 @@ def usual_shape(target: Tensor, phases: Tensor, period: int, lengths: np.ndarray
     return means(odd | ~odd) * (unexplained < 1 - PROFILE_SHARE)
 
 
+def derived_covariates(model: ForecastModel, data: SeriesSet) -> Tensor:
+    """[derived, row]."""
+    task = model.spec.task
+    if data.clock is None or not task.n_derived:
+        return torch.empty(0, len(data.ticks), dtype=torch.float64)
+    stamps = data.clock.stamps(data.ticks, task.stamps, data.zone)
+    return model.derived(torch.from_numpy(stamps)[None])[0]
+
+
 @torch.no_grad()
 def start_covariates(model: ForecastModel, data: SeriesSet) -> None:
     """Set the covariates' scaling, and the effects of the known ones and of dates."""
     task, effects = model.spec.task, model.effects
     covariates, relative = map(torch.from_numpy, in_own_units(data))
-    model.covariate_scaler.fit_to(covariates, relative)
-    if effects is None or not (task.n_future or task.dates or task.profile):
+    covariates = torch.cat([covariates, derived_covariates(model, data)])
+    model.covariate_scaler.fit_to(covariates, F.pad(relative, (0, task.n_derived)))
+    if effects is None or not (task.n_known or task.dates or task.profile):
         return
     unit = data.earlier("change", data.lengths.cumsum() - 1).repeat_interleave(
         torch.from_numpy(data.lengths), 1
     )
     target = torch.from_numpy(data.target) / unit.where(unit > 0, torch.nan)
-    if task.n_future:
+    if task.n_known:
         scaled = model.covariate_scaler.in_own_units(covariates[None])
         known = scaled.normalised[0, task.n_past :].float()
         with_gaps = known.where(scaled.observed[0, task.n_past :], torch.nan)
-        n_rows = max(MAX_VALUES // (task.n_targets * task.n_future), 4096)
-        y, x = (apart(v, data.lengths, task.season)[None, :, -n_rows:] for v in (target, with_gaps))
-        effects.slopes.copy_(window_slopes(y, x, task.season)[0])
+        effects.slopes.copy_(pooled_slopes(target, with_gaps, data.lengths, task.season))
+        if task.waves:
+            # Over one season, a slow wave changes too little to stand out from the noise.
+            lag = task.season * math.ceil(WAVE_LAG * max(task.waves) / task.season)
+            waves, left = slice(-2 * len(task.waves), None), target - effects.slopes @ known
+            effects.slopes[:, waves] += pooled_slopes(left, known[waves], data.lengths, lag)
         target = target - effects.slopes @ known
     if task.profile and data.clock is not None:
         phases = effects.phases(
