@@ -13,6 +13,7 @@ PAPER = {
     "channels": "mixed",
     "scaling": "global",
     "linear_path": False,
+    "nonnegative": False,
     "recipe": "paper",
     "loss": "mse",
     "learning_rate": 1e-4,

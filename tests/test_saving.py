@@ -12,13 +12,17 @@ import pandas as pd
 import pytest
 
 from tests.helpers import (
+    FH,
     FORECASTERS,
     MODELS,
+    as_darts,
     each_estimator,
     each_framework,
     each_model,
+    error,
     fit,
     predict,
+    values,
     wave,
 )
 from tsformer_plugins._core import saving
@@ -79,6 +83,34 @@ def test_models_saved_by_every_release_open_whole(estimator, folder):
     if estimator in FORECASTERS:
         upper = loaded.predict_quantiles(alpha=0.9).iloc[:, 0]
         np.testing.assert_allclose(upper, expected["upper"], rtol=1e-5)
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 cannot read what pandas 3 pickled")
+@pytest.mark.parametrize("name", ["gaussian.zip", "two-columns.zip", "quantiles.pt", "gamma.pt"])
+def test_format_1_keeps_its_distributions_and_can_train_on(name):
+    folder = RELEASED[0] / "variants"
+    y = pd.DataFrame({"a": wave(130), "b": 9 * wave(130, seed=2)})
+
+    if name.endswith(".zip"):
+        loaded = FORECASTERS[1].load_from_path(folder / name)
+        found = loaded.predict_quantiles([-3, 1, 6, 15], alpha=[0.001, 0.5, 0.93])
+        later = loaded.update(y[120:124] if name.startswith("two") else wave(124)[120:]).predict(FH)
+    else:
+        loaded = MODELS[1].load(folder / name)
+        found = loaded.predict(2, predict_likelihood_parameters=True)
+        later = loaded.fit(as_darts(y[:124])).predict(6, num_samples=100).mean()
+
+    expected = json.loads((folder / "forecasts.json").read_text())[name]
+    np.testing.assert_allclose(values(found), expected, rtol=1e-5)
+    assert error(values(later).reshape(6, -1)[:, 0], y["a"][124:]) < 0.25
+
+
+def test_weights_of_format_1_load_into_a_model_with_new_defaults():
+    model = MODELS[1](24, 6, d_model=4, n_layers=1)
+
+    model.load_weights(str(RELEASED[0] / "PyraformerModel.pt"))
+
+    assert model.model.core.spec.settings.decoder == "linear"
 
 
 def test_the_current_format_has_saved_models():

@@ -63,4 +63,12 @@ class Saving(MixedCovariatesTorchModel):
 
     @property
     def _ckpt_skipped_params(self) -> list[str]:
-        return [*super()._ckpt_skipped_params, *(f.name for f in fields(TrainingSettings))]
+        """The weights bring their own settings, so only those that a user chose must agree."""
+        defaults = {f.name: f.default for f in fields(self._network.Settings)}
+        unset = [
+            name
+            for name, default in defaults.items()
+            if self._settings.get(name, default) == default
+        ]
+        training = [f.name for f in fields(TrainingSettings)]
+        return [*super()._ckpt_skipped_params, *training, *unset]

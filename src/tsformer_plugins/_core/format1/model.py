@@ -117,7 +117,7 @@ class Format1Model(Model):
         else:
             change = (past[..., lag:] - past[..., :-lag]).abs().nanmean(2, keepdim=True)
             size = change.where(change == change, unit) + 0.1 * unit
-        divisor = scale.where(scale > 0, unit.where(unit > 0, 1))
+        divisor = scale.detach().where(scale > 0, unit.where(unit > 0, 1))
         shape = constant(stdtrit(self.calibration.tails, LEVELS).tolist(), loc)
         knots = (output[..., 0] * scale / divisor)[..., None] + (size / divisor)[..., None] * shape
         unbounded, varies = torch.full_like(loc, -torch.inf), torch.ones_like(loc, dtype=torch.bool)

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtri
 from torch import Tensor
 
-from ..data.windows import evenly_spread
+from ..data.windows import Windows, evenly_spread
 from ..model.distribution import LEVELS, MEDIAN
 from ..model.fitted import Calibration
 from ..model.head import NORMAL, Forecast, calibrated, pinball
@@ -21,6 +21,7 @@ from ..rollout import windows_per_batch
 from .encoded import AnyWindows
 
 SEQUENCES = 1024
+# Of all those together: the values to forecast, and the contexts that have yet to be encoded.
 MAX_VALUES = 2**18
 POINTS = 8192
 # How far the logarithms of the width, of its trend over the steps, of the tails and of the skew
@@ -51,9 +52,11 @@ class HeldOut(NamedTuple):
     target: Tensor  # NaN where there is none
 
 
-def held_out_forecasts(model: Model, windows: AnyWindows, n_sequences: int) -> HeldOut:
+def held_out_forecasts(model: Model, windows: AnyWindows) -> HeldOut:
     columns = windows.columns_per_window
-    n_sequences = min(n_sequences, MAX_VALUES // model.spec.task.horizon)
+    task = model.spec.task
+    length = task.horizon + task.context_length * isinstance(windows, Windows)
+    n_sequences = min(SEQUENCES, MAX_VALUES // length)
     described = windows.evenly_chosen(max(n_sequences // columns, 8))
     parts = []
     with evaluating(model):
@@ -128,13 +131,11 @@ def fit_dependence(scores: np.ndarray, evidence: float) -> Dependence:
 
 
 @torch.no_grad()
-def calibrate(
-    model: Model, windows: AnyWindows, n_errors: int, n_sequences: int = SEQUENCES
-) -> Calibration:
+def calibrate(model: Model, windows: AnyWindows, n_errors: int) -> Calibration:
     """`n_errors` is the number of distinct values that the windows stand for."""
     if not len(windows):
         return Calibration()
-    held_out, task = held_out_forecasts(model, windows, n_sequences), model.spec.task
+    held_out, task = held_out_forecasts(model, windows), model.spec.task
     if held_out.target.isnan().all():
         return Calibration()
     evidence = 1 / (task.horizon**OVERLAP / n_errors + 1 / MOST_EVIDENCE)

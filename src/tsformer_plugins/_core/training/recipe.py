@@ -21,6 +21,7 @@ LUCK = (0.003, 0.1)
 ROUNDS = 10
 PATIENCE = 3  # rounds
 VALIDATION_SEQUENCES = 1024
+SCORED_VALUES = 2**17
 LAST_PASS_SHARE = 0.7  # of the steps that led to the best weights
 LEAST_LAST_PASS = 2
 WARM_START_STEPS = 20

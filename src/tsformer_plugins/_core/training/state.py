@@ -1,7 +1,7 @@
 """The state of one fit. A loop, ours or Lightning's, only asks for batches and reports steps."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -156,7 +156,7 @@ class Training:
         return [weights.detach().clone() for weights in self.trained]
 
     @torch.no_grad()
-    def _take(self, weights: list[Tensor]) -> None:
+    def _take(self, weights: Sequence[Tensor]) -> None:
         for own, given in zip(self.trained, weights, strict=True):
             own.copy_(given)
 
@@ -165,7 +165,7 @@ class Training:
         if self.step and not training_loss < self.divergence:
             raise diverged(self.step)
         score, searching = math.nan, self.last_pass_from < 0
-        if self.held_out is not None and searching:
+        if self.held_out is not None and searching and self.budget:
             latest = self._copy()
             self._take(latest if self.paper else self.average)
             score = self._score(self.held_out, recipe.VALIDATION_SEQUENCES)
@@ -206,6 +206,7 @@ class Training:
 
     @torch.no_grad()
     def _score(self, windows: AnyWindows, n_sequences: int) -> float:
+        n_sequences = min(n_sequences, recipe.SCORED_VALUES // self.model.spec.task.horizon)
         described = windows.evenly_chosen(max(n_sequences // windows.columns_per_window, 16))
         total, weight = torch.zeros(2, device=self.model.device)
         with evaluating(self.model):

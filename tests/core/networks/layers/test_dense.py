@@ -6,7 +6,8 @@ from tests.core.build import assert_same_with_gradients, noise
 from tsformer_plugins._core.networks.layers import dense
 
 
-def test_a_large_product_equals_the_plain_one():
+def test_a_large_product_equals_the_plain_one(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     inputs = [noise(*shape).requires_grad_() for shape in ((8, 200, 96), (80, 96), (80,))]
 
     assert inputs[0].numel() * 80 > dense.LARGE_PRODUCT
@@ -22,7 +23,9 @@ def test_a_sliced_feed_forward_equals_the_whole(monkeypatch):
     assert_same_with_gradients(block(x), plain, [x, *block.parameters()])
 
 
-def test_the_convolution_is_a_width_three_conv1d():
+@pytest.mark.parametrize("onednn", [True, False])
+def test_the_convolution_is_a_width_three_conv1d(onednn, monkeypatch):
+    monkeypatch.setattr(dense, "has_onednn", lambda: onednn)
     layer, x = dense.Convolution(4, 6).double(), noise(2, 9, 4).requires_grad_()
 
     plain = F.conv1d(x.mT, layer.kernel.weight[..., 0], layer.kernel.bias, padding=1).mT

@@ -20,13 +20,19 @@ def eager_cpu(x: Tensor) -> bool:
     return x.is_cpu and not torch.compiler.is_compiling()
 
 
+def has_onednn() -> bool:
+    """Without it, as on a Mac, torch's convolutions are many times slower than its products."""
+    return torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, for x of shape [..., feature].
 
-    Large CPU products run as a 1x1 convolution. That reaches oneDNN, which uses AVX-512 on
-    every vendor's processor, where the BLAS behind `F.linear` can be half as fast.
+    With AVX-512, large CPU products run as a 1x1 convolution. That reaches oneDNN, which uses it
+    on every vendor's processor, where the BLAS behind `F.linear` can be half as fast.
     """
-    if not eager_cpu(x) or x.numel() * len(weight) < LARGE_PRODUCT:
+    large = eager_cpu(x) and x.numel() * len(weight) >= LARGE_PRODUCT
+    if not (large and has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"):
         return F.linear(x, weight, bias)
     n_images = math.gcd(x.numel() // x.shape[-1], 32)  # oneDNN shares out whole images best
     image = x.contiguous().view(n_images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
@@ -99,6 +105,11 @@ class Convolution(nn.Module):
         self.kernel = nn.Conv2d(n_in, n_out, (3, 1), padding=(1, 0))
 
     def forward(self, x: Tensor) -> Tensor:
+        if eager_cpu(x) and not has_onednn():
+            around = torch.cat(
+                [F.pad(x[:, :-1], (0, 0, 1, 0)), x, F.pad(x[:, 1:], (0, 0, 0, 1))], 2
+            )
+            return F.linear(around, self.kernel.weight[..., 0].mT.flatten(1), self.kernel.bias)
         # As a channels-last image, neither the input nor the output needs a copy.
         image = x.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
         return self.kernel(image).permute(0, 2, 3, 1).squeeze(2).contiguous()
