@@ -74,7 +74,8 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
         if not self.fits_a_point:
             return Loss(paper=self.paper)(forecast, example)
         frame = forecast.frame
-        point = frame.loc + frame.scale * trainable_point(forecast, self.core.spec.task.point)
+        scaled = trainable_point(forecast, self.core.spec.task.point, frame.scaled(example.target))
+        point = frame.loc + frame.scale * scaled
         target = example.target.where(example.weight > 0, point.detach())
         loss = (criterion or self.train_criterion)(point.mT, target.mT)
         return (loss * example.weight.mT).mean() if loss.ndim else loss

@@ -84,11 +84,12 @@ def point_of(knots: Tensor, kind: str) -> Tensor:
     return centre
 
 
-def trainable_point(forecast: Forecast, kind: str) -> Tensor:
-    """The scaled point forecast [batch, target, horizon]. Gradients pass the cut at the floor."""
-    knots, frame = forecast
-    lift = (frame.scaled(frame.floor)[..., None] - knots).clamp(min=0)
-    return point_of(knots + lift.detach(), kind)
+def trainable_point(forecast: Forecast, kind: str, target: Tensor) -> Tensor:
+    """The point forecast [batch, target, horizon] that is scored against `target`, both scaled."""
+    floor = forecast.frame.scaled(forecast.frame.floor)
+    point = point_of(forecast.knots.maximum(floor[..., None]), kind)
+    # A median that is cut at the floor would have no gradient to leave it by.
+    return forecast.median.where(target > floor, point) if kind == "median" else point
 
 
 def calibrated(forecast: Forecast, calibration: Calibration, kind: str) -> Distribution:
@@ -125,14 +126,14 @@ def distribution_loss(forecast: Forecast, target: Tensor) -> Tensor:
     floor = frame.scaled(frame.floor)
     loss = pinball(knots, target, floor)
     unit = frame.noise + (knots[..., -2].detach() - floor).clamp(min=0).nan_to_num(0, 0) / 4
-    error = (trainable_point(forecast, "mean") - target) / unit
+    error = (trainable_point(forecast, "mean", target) - target) / unit
     squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=MEAN_REACH)
     return loss + MEAN_WEIGHT * unit * squared * (knots[..., LEVELS.index(0.2)] < floor)
 
 
 def explicit_loss(name: str, forecast: Forecast, kind: str, target: Tensor, size: Tensor) -> Tensor:
     """The loss [batch, target, horizon] of the point forecast, on errors times `size`."""
-    error = (trainable_point(forecast, kind) - target) * size
+    error = (trainable_point(forecast, kind, target) - target) * size
     if name == "gaussian":
         variance = variance_of(forecast.knots) * size.square() + 1e-6
         return (error.square() / variance + variance.log()) / 2

@@ -24,7 +24,7 @@ from .generator import FREQUENCIES, generate
 SPAN = 4096.0  # steps in which the windows of a task start
 COVARIATE_SHARE = 0.2  # of the batches
 VALIDATION_BATCHES = 200
-CHECKPOINT_STEPS = 4000
+CHECKPOINT_STEPS = 3000
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.8  # of the steps, over which the learning rate falls to 0
 MAX_GRADIENT_NORM = 0.2
