@@ -31,14 +31,14 @@ def seconds(call):
     return time.perf_counter() - start
 
 
-def side_by_side(*calls, budget=4.0, warm_up=2):
+def side_by_side(*calls, budget=4.0, warm_up=2, rounds=5):
     """The median seconds of each call. They take turns, so that a busy machine slows all alike."""
     for _, call in itertools.product(range(warm_up), calls):
         seconds(call)
-    rounds = []
-    while len(rounds) < 5 or sum(map(sum, rounds)) < budget:
-        rounds.append([seconds(call) for call in calls])
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+    times = []
+    while len(times) < rounds or sum(map(sum, times)) < budget:
+        times.append([seconds(call) for call in calls])
+    return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
 def peak_megabytes(call):

@@ -22,9 +22,11 @@ BATCH_VALUES = {"cpu": 2**20, "cuda": 2**25}
 
 def windows_per_batch(spec: Spec, n_targets: int, device: torch.device) -> int:
     per_sequence = (spec.past_tokens + spec.future_tokens) * (spec.d_model + spec.token_features)
-    per_sequence += spec.task.horizon * spec.readout_width * spec.targets_per_sequence
+    task = spec.task
+    per_sequence += task.horizon * spec.readout_width * spec.targets_per_sequence
+    covariates = task.n_covariates * (task.context_length + task.horizon)
     budget = BATCH_VALUES.get(device.type, BATCH_VALUES["cpu"])
-    return max(budget // (per_sequence * (1 if spec.mixed else n_targets)), 1)
+    return max(budget // (per_sequence * (1 if spec.mixed else n_targets) + covariates), 1)
 
 
 def with_fall_back(batch: Batch) -> Batch:

@@ -6,9 +6,11 @@ from torch import Tensor, nn
 from ..data.dates import SLOTS
 from ..data.panel import Batch
 from ..data.task import Task
-from .gaps import fill_gaps
 from .regression import window_slopes
 from .scaling import Scaled
+
+# The covariates whose effect a window corrects. The cost of that grows with their square.
+MOST_CORRECTED = 8
 
 
 class Effects(nn.Module):
@@ -19,6 +21,7 @@ class Effects(nn.Module):
     """
 
     slopes: Tensor  # [target, known]
+    corrected: Tensor  # [MOST_CORRECTED or fewer]: places among the known covariates
     dates: Tensor  # [kind of date, slot]
     profile: Tensor  # [phase]: the usual shape of `task.profile`
 
@@ -27,7 +30,8 @@ class Effects(nn.Module):
         self.task = task
         # Waves come last. A window too short to tell them apart would fit its noise with them.
         cramped = task.context_length < 2 * max(task.waves, default=0)
-        self.n_corrected = task.n_known - 2 * len(task.waves) * cramped
+        self.n_correctable = task.n_known - 2 * len(task.waves) * cramped
+        self.register_buffer("corrected", torch.arange(min(self.n_correctable, MOST_CORRECTED)))
         self.register_buffer("slopes", torch.zeros(task.n_targets, task.n_known))
         self.register_buffer("dates", torch.zeros(len(task.dates), max(SLOTS.values())))
         n_phases = task.clock.cycle_lengths()[task.profile] if task.clock and task.profile else 0
@@ -56,13 +60,13 @@ class Effects(nn.Module):
             return effect
         context = slice(task.context_length)
         values, observed = (part[:, task.n_past :] for part in covariates[:2])
-        known = fill_gaps(values, observed)
-        known = known - known[..., context].mean(2, keepdim=True)
+        counts = observed[..., context].sum(2, keepdim=True).clamp(min=1)
+        known = (values - values[..., context].sum(2, keepdim=True) / counts) * observed
         effect = effect + unit * (self.slopes @ known)
-        if not self.n_corrected:
+        if not self.n_correctable:
             return effect
         unexplained = batch.past_target - effect[..., context]
-        own = slice(self.n_corrected)
-        measured = values[:, own, context].where(observed[:, own, context], torch.nan)
+        known, observed = (part.index_select(1, self.corrected) for part in (known, observed))
+        measured = known[..., context].where(observed[..., context], torch.nan)
         slopes = window_slopes(unexplained.detach(), measured.detach(), task.season)
-        return effect + slopes @ known[:, own].double()
+        return effect + slopes @ known.double()

@@ -10,6 +10,7 @@ from .scaling import Scaled
 
 # The ridge regression's cost grows with the square of these.
 MAX_LAGS = 512
+MAX_LAGS_OF_ALL_MAPS = 4096
 MAX_COVARIATE_FEATURES = 512
 
 
@@ -26,13 +27,13 @@ class LinearPath(nn.Module):
     def __init__(self, task: Task) -> None:
         super().__init__()
         self.task = task
-        self.n_lags = min(task.context_length, MAX_LAGS)
+        # Columns share the weights, unless they could respond differently to a past covariate.
+        n_maps = task.n_targets if task.n_past else 1
+        self.n_lags = min(task.context_length, MAX_LAGS, max(MAX_LAGS_OF_ALL_MAPS // n_maps, 32))
         room = MAX_COVARIATE_FEATURES // max(task.n_past, 1)
         wanted = max(2 * (task.shift + task.horizon), 32)
         self.n_covariate_lags = max(min(self.n_lags, room, wanted), 1)
         n_features = self.n_lags + task.n_past * self.n_covariate_lags + 1
-        # Columns share the weights, unless they could respond differently to a past covariate.
-        n_maps = task.n_targets if task.n_past else 1
         self.register_buffer("weight", torch.zeros(n_maps, task.horizon, n_features))
         self.register_buffer("share", torch.zeros(()))
 

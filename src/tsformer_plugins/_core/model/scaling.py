@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.statistics import FLAT
+from ..networks.layers.dense import eager_cpu
 from .outliers import bulk, without_outliers
 
 # A window's scale is at least this share of its series' typical change.
@@ -103,7 +104,10 @@ class CovariateScaler(FixedScaler):
         self.bits.copy_(torch.stack(statistics).view(torch.int64))
 
     def forward(self, values: Tensor) -> Scaled:
-        return self.in_own_units(values / positive_level(values).where(self.statistics[4] > 0, 1))
+        relative = self.statistics[4] > 0
+        if not eager_cpu(values) or relative.any():
+            values = values / positive_level(values).where(relative, 1)
+        return self.in_own_units(values)
 
     def in_own_units(self, values: Tensor) -> Scaled:
         """Scale values that need no more dividing."""

@@ -12,7 +12,7 @@ from ..data.dates import slot
 from ..data.series import SeriesSet
 from ..data.statistics import series_means
 from ..model.outliers import bulk
-from ..model.regression import window_slopes
+from ..model.regression import changes, window_slopes
 from ..model.seasonal import moving_level
 from ..model.whole import ForecastModel
 
@@ -165,6 +165,10 @@ def start_covariates(model: ForecastModel, data: SeriesSet) -> None:
             lag = task.season * math.ceil(WAVE_LAG * max(task.waves) / task.season)
             waves, left = slice(-2 * len(task.waves), None), target - effects.slopes @ known
             effects.slopes[:, waves] += pooled_slopes(left, known[waves], data.lengths, lag)
+        # A slope of 0 may hide opposite effects on different series, so all that varies counts.
+        motion = changes(with_gaps, 1).abs().nanmean(1).nan_to_num()
+        importance = ((effects.slopes.abs().mean(0) + 1e-3) * motion)[: effects.n_correctable]
+        effects.corrected.copy_(importance.topk(len(effects.corrected)).indices.sort().values)
         target = target - effects.slopes @ known
     if task.profile and data.clock is not None:
         phases = effects.phases(

@@ -207,7 +207,7 @@ class Training:
     @torch.no_grad()
     def _score(self, windows: AnyWindows, n_sequences: int) -> float:
         n_sequences = min(n_sequences, recipe.SCORED_VALUES // self.model.spec.task.horizon)
-        described = windows.evenly_chosen(max(n_sequences // windows.columns_per_window, 16))
+        described = windows.evenly_chosen(max(n_sequences // windows.columns_per_window, 4))
         total, weight = torch.zeros(2, device=self.model.device)
         with evaluating(self.model):
             for example in map(windows.gather, described.split(2 * self.batch_size)):
