@@ -118,16 +118,21 @@ def whole_horizons(n_steps: Steps, horizon: int) -> Steps:
     return -(-n_steps // horizon) * horizon
 
 
-@torch.inference_mode()
-def forecast_batches(
-    model: Model, panel: Panel, origins: Tensor, n_steps: int
-) -> Iterator[Distribution]:
-    """The forecasts [batch, target, n_steps] from `origins`, a batch at a time."""
+def batches_at(model: Model, panel: Panel, origins: Tensor, n_steps: int) -> Iterator[Batch]:
+    """The windows that forecasts of `n_steps` from `origins` read, a batch at a time."""
     task = model.spec.task
     series = torch.from_numpy(panel.layout.series)[origins].to(model.device)
     panel, origins = panel.to(model.device), origins.to(model.device)
     n_gathered = whole_horizons(n_steps, task.horizon)
     size = windows_per_batch(model.spec, len(panel.target), model.device)
     for rows, owners in zip(origins.split(size), series.split(size), strict=True):
-        batch = panel.gather(task, rows, owners, n_steps=n_gathered)
+        yield panel.gather(task, rows, owners, n_steps=n_gathered)
+
+
+@torch.inference_mode()
+def forecast_batches(
+    model: Model, panel: Panel, origins: Tensor, n_steps: int
+) -> Iterator[Distribution]:
+    """The forecasts [batch, target, n_steps] from `origins`, a batch at a time."""
+    for batch in batches_at(model, panel, origins, n_steps):
         yield roll_out(model, batch, n_steps)

@@ -2,17 +2,19 @@
 
 from typing import Any, ClassVar
 
+from darts import TimeSeries
 from darts.utils.serialization import add_safe_globals
 
 from .._core.config.parameters import document, read
 from .._core.config.settings import TrainingSettings
 from .._core.data.panel import Batch
+from .._core.inspection.explanation import Question
 from .._core.inspection.methods import Inspection
 from .._core.model.whole import Model
 from .._core.networks.base import Network
 from ._fitting import Fitting
 from ._forecasting import Forecasting
-from ._queries import Queries
+from ._queries import Queries, question
 from ._saving import Saving
 from ._signature import DARTS_KEYWORDS, IN_DARTS, DartsSettings, parameters, signature
 
@@ -76,6 +78,20 @@ class NetworkModel(Inspection, Fitting, Forecasting, Saving):
         if not self.model_created:
             raise ValueError("The model must be fitted first. Call fit().")
         return self.model.core.eval()
+
+    def _question(
+        self,
+        n: int | None = None,
+        series: Any = None,
+        past_covariates: Any = None,
+        future_covariates: Any = None,
+    ) -> Question:
+        n = self.output_chunk_length if n is None else n
+        setup = self._setup_for_predict_from_dataset(
+            n, series=series, past_covariates=past_covariates, future_covariates=future_covariates
+        )
+        single = series is None or isinstance(series, TimeSeries)
+        return question(setup["dataset"], self.model.core, single)
 
     def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
         n, core = self.output_chunk_length, self.model.core

@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from darts.utils.data import SequentialTorchInferenceDataset
+from darts.utils.utils import generate_index
 from torch import Tensor
 
 from .._core.data.columns import Columns
 from .._core.data.panel import Batch, Panel, slices
 from .._core.data.task import Task
+from .._core.inspection.explanation import Question
 from .._core.model.whole import Model
-from .._core.rollout import whole_horizons
+from .._core.rollout import whole_horizons, windows_per_batch
 from ._conversion import series_set
 from ._names import matched
 from ._windows import bare_batch, by_variable, with_stamps
@@ -142,6 +145,28 @@ class Queries(torch.utils.data.Dataset):
             untimed = replace(self.task, clock=None, cycles=())
             self.held = numbers, data.to_panel(untimed, (self.task.context_length, 0))
         return self.held[1]
+
+
+def question(source: SequentialTorchInferenceDataset, model: Model, single: bool) -> Question:
+    """What it takes to explain the next forecast of each series. Several go by position."""
+    n, first, queries = source.n, source.series[0], Queries(source, model, source.n)
+    size, numbers = windows_per_batch(model.spec, first.width, model.device), range(len(source))
+    gathered = (queries.__getitems__(numbers[start : start + size]) for start in numbers[::size])
+    times = [
+        generate_index(time_at(one, len(one) + source.output_chunk_shift), length=n, freq=one.freq)
+        for one in source.series
+    ]
+    index = times[0].append(times[1:]).rename(first._time_index.name)
+    if not single:
+        index = pd.MultiIndex.from_arrays(
+            [np.repeat(numbers, n), index], names=["series", index.name]
+        )
+    return Question(
+        ((query.batch, query.later_covariates) for query in gathered),
+        np.tile(np.arange(1, n + 1), (len(source), 1)),
+        index,
+        list(first.components[matched(first.components, model.columns.targets)]),
+    )
 
 
 def time_at(series: Any, position: int) -> Any:

@@ -14,6 +14,7 @@ from .._core.config.defaults import default_horizon
 from .._core.config.parameters import document, read
 from .._core.config.settings import Objective, TrainingSettings
 from .._core.data.panel import Batch
+from .._core.inspection.explanation import Question
 from .._core.inspection.methods import Inspection
 from .._core.limits import check_forecast_size
 from .._core.model.distribution import Distribution
@@ -119,7 +120,8 @@ class NetworkForecaster(
                 columns = replace(columns, targets=tuple(y.columns.tolist()))
             history = reading.read_history(y, X, like=(columns, model.spec.task.clock))
             return fitter.fine_tune(model, training_set(history)), history
-        history = reading.read_history(y, X, tuple(own.past_covariates or ()))
+        past, static = tuple(own.past_covariates or ()), tuple(own.static_covariates or ())
+        history = reading.read_history(y, X, past, static)
         if settings.time_encoding != "time2vec":
             check_regular(history)
         data = training_set(history)
@@ -275,6 +277,10 @@ class NetworkForecaster(
     def _fitted_model(self) -> Model:
         self.check_is_fitted()
         return self._model
+
+    def _question(self, fh: Any = None, X: Any = None) -> Question:
+        X, _ = self._check_X(X)
+        return locate.question(self._model, *self._request(self._check_fh(fh), X))
 
     def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
         keys = self._history.keys

@@ -32,8 +32,14 @@ class SktimeSettings:
     past_covariates: tuple | list | None = parameter(
         None,
         sequence_of(COLUMN),
-        "The columns of X that are known only up to the cutoff. All others must be given for "
-        "the steps to forecast.",
+        "The columns of X that are known only up to the cutoff. All others, unless static, must be "
+        "given for the steps to forecast.",
+    )
+    static_covariates: tuple | list | None = parameter(
+        None,
+        sequence_of(COLUMN),
+        "The columns of X, numeric or categorical, that have one value for each series. They "
+        "need not be given again, and a new series may bring its own.",
     )
     device: str = parameter(
         "auto", DEVICE, "Where to train. 'auto' uses a CUDA GPU if there is one."

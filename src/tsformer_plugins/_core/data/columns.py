@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -122,15 +122,26 @@ class Columns:
     constants: dict[Hashable, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, y: pd.DataFrame, X: pd.DataFrame | None, past: Sequence[Hashable]) -> "Columns":
+    def of(
+        cls,
+        y: pd.DataFrame,
+        X: pd.DataFrame | None,
+        past: Sequence[Hashable],
+        static: Sequence[Hashable] = (),
+    ) -> "Columns":
         """`X` holds only the training rows, so later categories cannot shape the model."""
         X = pd.DataFrame() if X is None else X
         names = X.columns.tolist()
         match(names, names, "X")
-        if unknown := [name for name in past if name not in names]:
+        for parameter, given in (("past_covariates", past), ("static_covariates", static)):
+            if unknown := [name for name in given if name not in names]:
+                raise ValueError(
+                    f"{parameter} names {unknown}, but the columns of X are {names}. "
+                    f"Pass X with these columns, or correct {parameter}."
+                )
+        if both := [name for name in static if name in past]:
             raise ValueError(
-                f"past_covariates names {unknown}, but the columns of X are {names}. "
-                "Pass X with these columns, or correct past_covariates."
+                f"past_covariates and static_covariates both name {both}. Keep each column in one."
             )
         categories, constants = {}, {}
         for name, column in X.items():
@@ -156,14 +167,20 @@ class Columns:
         return cls(
             tuple(y.columns.tolist()),
             tuple(name for name in names if name in past),
-            tuple(name for name in names if name not in past),
+            tuple(name for name in names if name not in past and name not in static),
             categories,
-            constants=constants,
+            tuple(name for name in names if name in static),
+            constants,
         )
 
     @property
     def covariates(self) -> tuple[Hashable, ...]:
         return self.past + self.future
+
+    @property
+    def of_static(self) -> "Columns":
+        """Columns whose methods read the static covariates, as these read the past ones."""
+        return replace(self, past=self.static, future=(), static=())
 
     def width(self, names: Sequence[Hashable]) -> int:
         return sum(len(self.categories.get(name, (None,))) for name in names)
@@ -211,12 +228,13 @@ class Columns:
 
     def one_hot(self, values: np.ndarray) -> np.ndarray:
         """`covariate_values` as the model reads them: a row of 0 and 1 for each category."""
-        if not self.categories:
+        labelled = [name for name in self.covariates if name in self.categories]
+        if not labelled:
             return values
-        n_categories, n_rows = sum(map(len, self.categories.values())), values.shape[1]
+        n_categories, n_rows = self.width(labelled), values.shape[1]
         if n_categories * n_rows > MAX_ONE_HOT_VALUES:
             raise ValueError(
-                f"The {n_categories:,} categories of column(s) {list(self.categories)} over "
+                f"The {n_categories:,} categories of column(s) {labelled} over "
                 f"{n_rows:,} rows are past the limit of {MAX_ONE_HOT_VALUES:,} values. "
                 "Group the categories, or make the columns numeric."
             )

@@ -7,6 +7,7 @@ import pandas as pd
 from ..data.panel import Batch
 from ..model.whole import Model
 from . import plots, tables
+from .explanation import Question, explanation, one_forecast
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +21,32 @@ class Inspection:
 
     def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
         raise NotImplementedError
+
+    def _question(self, *args: Any, **kwargs: Any) -> Question:
+        raise NotImplementedError
+
+    def explain(self, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        """The point forecast, split into a base and a part for each covariate.
+
+        A part is what the forecast gains by a covariate's values, beside its usual one: 0 for a
+        flag, the commonest category, the context's median, a day without a holiday, or the
+        training data's mean for a static covariate. It describes the model, and proves no cause.
+
+        Parameters
+        ----------
+        *args, **kwargs
+            As for `predict`. In sktime, `fh` and `X`. In darts, `n` (one output chunk by default),
+            `series`, `past_covariates` and `future_covariates`.
+
+        Returns
+        -------
+        pd.DataFrame
+            In the target's units, with a row for each series and step, which adds up to its
+            forecast. The columns are "base", each covariate's name, and "holidays" if there are
+            any. With several targets, each has these columns under its own name.
+        """
+        model = self._fitted_model()
+        return explanation(model, self._question(*args, **kwargs))
 
     def learned_periods(self) -> pd.DataFrame:
         """The periods that Time2Vec has learned, the most effective first.
@@ -56,6 +83,21 @@ class Inspection:
         """
         model = self._fitted_model()
         return tables.input_influence(model, *self._latest_window(series, **covariates))
+
+    def plot_explanation(
+        self,
+        *args: Any,
+        key: Any = None,
+        target: Any = None,
+        ax: "Axes | None" = None,
+        **kwargs: Any,
+    ) -> "Axes":
+        """Plot `explain(*args, **kwargs)`, and return the matplotlib axes.
+
+        `key` picks a series of a panel (in darts, by its position), and `target` a column. Both
+        are the first by default.
+        """
+        return plots.explanation(one_forecast(self.explain(*args, **kwargs), key, target), ax)
 
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         """Plot `training_history()`, and return the matplotlib axes."""

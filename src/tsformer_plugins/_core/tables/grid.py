@@ -67,12 +67,14 @@ def series_set(
     target: np.ndarray,
     covariates: np.ndarray,
 ) -> SeriesSet:
+    static = history.columns.of_static.one_hot(history.static_values).T
     return SeriesSet(
         lengths=lengths,
         ticks=ticks,
         target=target,
         covariates=history.columns.one_hot(covariates),
         n_past=history.columns.width(history.columns.past),
+        static=static[:, None].repeat(len(target), 1) if static.size else None,
         columns=history.columns,
         clock=history.clock,
         zone=history.zone,

@@ -26,6 +26,15 @@ class History:
     target: Rows
     covariates: Rows  # as `Columns.covariate_values` gives them
     forgotten: np.ndarray | None = None  # [series]: the last tick that format 1 did not save
+    static: np.ndarray | None = None  # [static, series], without any series added since
+
+    @property
+    def static_values(self) -> np.ndarray:
+        """[static, series], coded like `covariates`; NaN where none has been given."""
+        values = np.full((len(self.columns.static), len(self.cutoffs)), np.nan)
+        if self.static is not None:
+            values[:, : self.static.shape[1]] = self.static
+        return values
 
     @cached_property
     def ends(self) -> np.ndarray:

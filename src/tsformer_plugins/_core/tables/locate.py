@@ -14,9 +14,10 @@ from ..data.offsets import stepped, widened
 from ..data.panel import Batch, Panel
 from ..data.statistics import error_units
 from ..format1.model import Format1Model
+from ..inspection.explanation import Question
 from ..model.distribution import LEVELS, Distribution
 from ..model.whole import Model
-from ..rollout import forecast_batches, whole_horizons
+from ..rollout import batches_at, forecast_batches, whole_horizons
 from .grid import on_grid, on_timeline, training_set
 from .history import History
 from .reading import series_and_ticks, with_covariates, with_target
@@ -236,6 +237,20 @@ def places_on_paths(history: History, request: Request) -> np.ndarray:
     alone = len(ahead) + np.arange(ahead.size).reshape(ahead.shape)
     paths = np.where(ahead > 0, np.arange(len(ahead))[:, None], alone)
     return np.stack([paths.ravel(), steps.ravel().clip(min=1)], 1)
+
+
+def question(model: Model, history: History, request: Request) -> Question:
+    """What it takes to explain the forecasts of `request`."""
+    if (in_sample := request.ticks <= history.ends[:, None]).any():
+        raise ValueError(
+            f"fh has the time stamp {request.stamps[request.codes[in_sample][0]]}, but only steps "
+            "after the cutoff can be explained. Leave out the in-sample ones."
+        )
+    panel, origins, steps = locate_request(model, history, request)
+    firsts = torch.from_numpy(origins[:: request.ticks.shape[1]].copy())
+    batches = ((batch, None) for batch in batches_at(model, panel, firsts, int(steps.max())))
+    steps = steps.reshape(request.ticks.shape)
+    return Question(batches, steps, request.labels(history), history.columns.targets)
 
 
 def latest_window(model: Model, history: History, series: int) -> Batch:

@@ -12,12 +12,14 @@ from . import checks
 from .history import History
 from .index import split_index
 from .rows import Rows, last_of_each
+from .static import with_static
 
 
 def read_history(
     y: pd.DataFrame,
     X: pd.DataFrame | None,
     past_covariates: tuple = (),
+    static_covariates: tuple = (),
     like: tuple[Columns, Clock | None] | None = None,
 ) -> History:
     """`like` is the columns and the clock of a pretrained model."""
@@ -25,7 +27,7 @@ def read_history(
     clock, frequency = find_clock(stamps)
     if like is None:
         seen = X if X is None or X.index.equals(y.index) else X[X.index.isin(y.index)]
-        columns = Columns.of(y, seen, past_covariates)
+        columns = Columns.of(y, seen, past_covariates, static_covariates)
     else:
         columns, clock = replace(like[0], constants={}), like[1] or clock
         if frequency is None and clock.regular and clock.unit == "microsecond":
@@ -44,8 +46,9 @@ def read_history(
         checks.check_rows(history, target, stamps, "y")
     refuse_unobserved(target.values, target.series, columns.targets, history.name)
     checks.check_gaps(history)
-    if columns.covariates and (X is None or not len(X)):
-        raise ValueError(f"X is missing. The model needs its columns {list(columns.covariates)}.")
+    needed = [*columns.covariates, *columns.static]
+    if needed and (X is None or not len(X)):
+        raise ValueError(f"X is missing. The model needs its columns {needed}.")
     return with_covariates(history, X)
 
 
@@ -91,6 +94,12 @@ def with_covariates(history: History, X: pd.DataFrame | None) -> History:
             f"The ids of X, such as {keys[:2].tolist()}, match no series of y, such as "
             f"{history.keys[:2].tolist()}. Give both the same ids, types and order of levels."
         )
+    if columns.static:
+        known = numbers[stamps.series] >= 0
+        history = with_static(history, X.iloc[order[known]], numbers[stamps.series[known]])
+        X = X.loc[:, ~X.columns.isin(columns.static)]
+        if X.columns.empty:
+            return history
     is_open = clock.is_open(stamps.distinct)
     wanted = (numbers[stamps.series] >= 0) & is_open[stamps.codes]
     if not wanted.all():
