@@ -53,6 +53,20 @@ def test_a_saved_model_keeps_its_holidays_without_the_package(monkeypatch):
         loaded.fit(y)
 
 
+def test_an_hourly_holiday_that_training_has_not_met_gets_the_effect_of_the_others():
+    hours = pd.date_range("2025-03-01", "2025-05-29 23:00", freq="h")  # to Ascension Day
+    holiday = hours.strftime("%m-%d").isin(["04-18", "04-21", "05-01", "05-29"])
+    y = 10 * wave(len(hours), "h", hours[0], 24, noise=0.2) - DIP * (
+        holiday | (hours.dayofweek > 4)
+    )
+
+    fitted = fit(
+        Time2VecLSTMForecaster, y[:-24], context=672, horizon=24, holidays="DE", max_steps=0
+    )
+
+    np.testing.assert_allclose(fitted.explain(range(1, 25))["holidays"], -DIP, rtol=0.15)
+
+
 def test_a_model_from_scratch_reads_holidays():
     clean, y = with_easter_dips()
 

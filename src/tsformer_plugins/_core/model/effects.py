@@ -13,6 +13,18 @@ from .scaling import Scaled
 MOST_CORRECTED = 8
 
 
+def correctable(task: Task) -> Tensor:
+    """The places of the known covariates that a window has evidence on.
+
+    A derived one needs two of its cycles. A shorter window would fit its noise with it.
+    """
+    year = task.clock.cycle_lengths().get("year", 1) if task.clock else 0
+    cycles = [0.0] * task.n_future + [year] * 3 * len(task.holidays)
+    cycles += [max(task.waves, default=0)] * 2 * len(task.waves)
+    held = [place for place, cycle in enumerate(cycles) if 2 * cycle <= task.context_length]
+    return torch.tensor(held, dtype=torch.int64)
+
+
 class Effects(nn.Module):
     """Effects that the training data showed, which each window then corrects by its own evidence.
 
@@ -28,10 +40,7 @@ class Effects(nn.Module):
     def __init__(self, task: Task) -> None:
         super().__init__()
         self.task = task
-        # Waves come last. A window too short to tell them apart would fit its noise with them.
-        cramped = task.context_length < 2 * max(task.waves, default=0)
-        self.n_correctable = task.n_known - 2 * len(task.waves) * cramped
-        self.register_buffer("corrected", torch.arange(min(self.n_correctable, MOST_CORRECTED)))
+        self.register_buffer("corrected", correctable(task)[:MOST_CORRECTED])
         self.register_buffer("slopes", torch.zeros(task.n_targets, task.n_known))
         self.register_buffer("dates", torch.zeros(len(task.dates), max(SLOTS.values())))
         n_phases = task.clock.cycle_lengths()[task.profile] if task.clock and task.profile else 0
@@ -63,7 +72,7 @@ class Effects(nn.Module):
         counts = observed[..., context].sum(2, keepdim=True).clamp(min=1)
         known = (values - values[..., context].sum(2, keepdim=True) / counts) * observed
         effect = effect + unit * (self.slopes @ known)
-        if not self.n_correctable:
+        if not len(self.corrected):
             return effect
         unexplained = batch.past_target - effect[..., context]
         known, observed = (part.index_select(1, self.corrected) for part in (known, observed))

@@ -1,6 +1,7 @@
 """What the training data show about covariates and dates, in closed form."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from torch.nn import functional as F
 from ..data.dates import slot
 from ..data.series import SeriesSet
 from ..data.statistics import series_means
+from ..data.task import Task
+from ..model.effects import correctable
 from ..model.outliers import bulk
 from ..model.regression import changes, window_slopes
 from ..model.seasonal import moving_level
@@ -55,6 +58,22 @@ def apart(values: Tensor, lengths: np.ndarray, gap: int) -> Tensor:
     rows = np.arange(lengths.sum()) + gap * np.arange(1, len(lengths) + 1).repeat(lengths)
     result = values.new_full((len(values), rows[-1] + 1), torch.nan)
     return result.index_copy(1, torch.from_numpy(rows), values)
+
+
+def regressions(task: Task) -> Iterator[tuple[list[int], int]]:
+    """Which known covariates are regressed in turn on what is left, and over how many steps."""
+    rows, lag = list(range(task.n_known)), task.season
+    if task.holidays and task.clock is not None:
+        # Beside the day before, a holiday would be confused with the weekend.
+        lag = math.lcm(lag, round(task.clock.cycle_lengths().get("week", 1)))
+        # What holidays have in common comes first, so that one not yet met gets all of it.
+        flags = rows[task.n_future : task.n_future + 3 * len(task.holidays)]
+        named = set(flags) - set(flags[:: len(task.holidays)])
+        yield [row for row in rows if row not in named], lag
+    yield rows, lag
+    if task.waves:
+        # Over one season, a slow wave changes too little to stand out from the noise.
+        yield rows[-2 * len(task.waves) :], lag * math.ceil(WAVE_LAG * max(task.waves) / lag)
 
 
 def pooled_slopes(target: Tensor, known: Tensor, lengths: np.ndarray, lag: int) -> Tensor:
@@ -159,16 +178,15 @@ def start_covariates(model: ForecastModel, data: SeriesSet) -> None:
         scaled = model.covariate_scaler.in_own_units(covariates[None])
         known = scaled.normalised[0, task.n_past :].float()
         with_gaps = known.where(scaled.observed[0, task.n_past :], torch.nan)
-        effects.slopes.copy_(pooled_slopes(target, with_gaps, data.lengths, task.season))
-        if task.waves:
-            # Over one season, a slow wave changes too little to stand out from the noise.
-            lag = task.season * math.ceil(WAVE_LAG * max(task.waves) / task.season)
-            waves, left = slice(-2 * len(task.waves), None), target - effects.slopes @ known
-            effects.slopes[:, waves] += pooled_slopes(left, known[waves], data.lengths, lag)
+        for rows, lag in regressions(task):
+            left = target - effects.slopes @ known
+            effects.slopes[:, rows] += pooled_slopes(left, with_gaps[rows], data.lengths, lag)
         # A slope of 0 may hide opposite effects on different series, so all that varies counts.
         motion = changes(with_gaps, 1).abs().nanmean(1).nan_to_num()
-        importance = ((effects.slopes.abs().mean(0) + 1e-3) * motion)[: effects.n_correctable]
-        effects.corrected.copy_(importance.topk(len(effects.corrected)).indices.sort().values)
+        places = correctable(task)
+        importance = ((effects.slopes.abs().mean(0) + 1e-3) * motion)[places]
+        chosen = places[importance.topk(len(effects.corrected)).indices]
+        effects.corrected.copy_(chosen.sort().values)
         target = target - effects.slopes @ known
     if task.profile and data.clock is not None:
         phases = effects.phases(
