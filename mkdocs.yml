@@ -7,6 +7,10 @@ nav:
   - Getting started: index.md
   - sktime: sktime.md
   - darts: darts.md
+  - Covariates, holidays and seasons: covariates.md
+  - Guides:
+      - Retail demand: guides/retail.md
+      - Hourly load: guides/load.md
   - The models: models.md
   - Tuning: tuning.md
   - Data: data.md
