@@ -3,4 +3,4 @@
 Import them from `tsformer_plugins.sktime` or `tsformer_plugins.darts`.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
