@@ -12,6 +12,8 @@ nav:
       - Retail demand: guides/retail.md
       - Hourly load: guides/load.md
   - The models: models.md
+  - Pretrained weights: pretraining.md
+  - The forecast distribution: distribution.md
   - Tuning: tuning.md
   - Data: data.md
   - Benchmarks: benchmarks.md

@@ -99,7 +99,8 @@ class DataModule(TorchDataModule):
 
     def val_dataloader(self) -> Any:
         """One batch of the recipe's hold-out is enough for Lightning to call its callbacks."""
-        if not self.plan.holds_out or (windows := self.module.recipe.held_out) is None:
+        recipe = self.module.recipe if self.plan.holds_out else None
+        if recipe is None or not recipe.budget or (windows := recipe.held_out) is None:
             return super().val_dataloader()
         batches: Any = [windows.gather(windows.evenly_chosen(self.module.recipe.batch_size))]
         return DataLoader(batches, batch_size=None, collate_fn=collate)

@@ -107,7 +107,7 @@ class Ridge:
         (n_maps, horizon, n_features), task = self.path.weight.shape, self.model.spec.task
         columns = windows.columns_per_window
         n_rows = min(n_rows * n_maps, MAX_VALUES // (n_features + horizon))
-        per_window = (columns + task.n_past + task.n_future) * (task.context_length + horizon)
+        per_window = (columns + task.n_covariates) * (task.context_length + horizon)
         n_windows = max(min(n_rows // columns, MAX_GATHERED // per_window), 1)
         return list(windows.evenly_chosen(n_windows).split(max(2**17 // per_window, 1)))
 

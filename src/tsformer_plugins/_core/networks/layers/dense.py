@@ -22,7 +22,7 @@ def eager_cpu(x: Tensor) -> bool:
 
 def has_onednn() -> bool:
     """Without it, as on a Mac, torch's convolutions are many times slower than its products."""
-    return torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
