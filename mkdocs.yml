@@ -11,6 +11,7 @@ nav:
   - Guides:
       - Retail demand: guides/retail.md
       - Hourly load: guides/load.md
+      - Serving a model: guides/serving.md
   - The models: models.md
   - Pretrained weights: pretraining.md
   - The forecast distribution: distribution.md

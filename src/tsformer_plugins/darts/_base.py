@@ -16,10 +16,11 @@ from ._fitting import Fitting
 from ._forecasting import Forecasting
 from ._queries import Queries, question
 from ._saving import Saving
+from ._serving import DartsServing
 from ._signature import DARTS_KEYWORDS, IN_DARTS, DartsSettings, parameters, signature
 
 
-class NetworkModel(Inspection, Fitting, Forecasting, Saving):
+class NetworkModel(Inspection, DartsServing, Fitting, Forecasting, Saving):
     """A subclass names a network, and gets that network's parameters in its constructor."""
 
     _network: ClassVar[type[Network]]

@@ -20,6 +20,8 @@ from .._core.limits import check_forecast_size
 from .._core.model.distribution import Distribution
 from .._core.model.whole import Model
 from .._core.networks.base import Network
+from .._core.serving.methods import Serving
+from .._core.serving.timetable import Timeline
 from .._core.tables import locate, reading
 from .._core.tables.checks import check_regular
 from .._core.tables.grid import training_set
@@ -49,7 +51,14 @@ def documented(cls: F) -> F:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NetworkForecaster(
-    Objective, TrainingSettings, SktimeSettings, Inspection, Atomic, KeepsPretraining, Saving
+    Objective,
+    TrainingSettings,
+    SktimeSettings,
+    Inspection,
+    Serving,
+    Atomic,
+    KeepsPretraining,
+    Saving,
 ):
     """A subclass adds a network's settings, and names the network."""
 
@@ -281,6 +290,9 @@ class NetworkForecaster(
     def _question(self, fh: Any = None, X: Any = None) -> Question:
         X, _ = self._check_X(X)
         return locate.question(self._model, *self._request(self._check_fh(fh), X))
+
+    def _timeline(self) -> Timeline:
+        return Timeline(self._history.ends, self._history.zone)
 
     def _latest_window(self, series: Any, **covariates: Any) -> tuple[Batch, list]:
         keys = self._history.keys

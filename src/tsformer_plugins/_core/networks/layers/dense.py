@@ -1,6 +1,9 @@
 """Linear layers, dropout and the feed-forward block, in the forms that are fastest on a CPU."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +16,23 @@ LARGE_PRODUCT = 8_000_000
 # Hidden activations per slice of the feed-forward block, so that a slice stays in cache.
 SLICE_ELEMENTS = 2_000_000
 
+SHORTCUTS: ContextVar[bool] = ContextVar("shortcuts", default=True)
+
 
 def eager_cpu(x: Tensor) -> bool:
     """Whether to take a CPU shortcut. Shortcuts give the same result, but are chosen by the
     batch, so that a graph, which must serve every batch, does without them."""
-    return x.is_cpu and not torch.compiler.is_compiling()
+    return x.is_cpu and not torch.compiler.is_compiling() and SHORTCUTS.get()
+
+
+@contextmanager
+def without_shortcuts() -> Iterator[None]:
+    """For a graph that is recorded from an eager run. Other threads keep theirs."""
+    token = SHORTCUTS.set(False)
+    try:
+        yield
+    finally:
+        SHORTCUTS.reset(token)
 
 
 def has_onednn() -> bool:

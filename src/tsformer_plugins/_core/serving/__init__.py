@@ -1,0 +1,1 @@
+"""A fitted model as an ONNX file, which forecasts without torch or a framework."""
