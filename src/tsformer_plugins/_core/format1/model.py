@@ -121,4 +121,6 @@ class Format1Model(Model):
         shape = constant(stdtrit(self.calibration.tails, LEVELS).tolist(), loc)
         knots = (output[..., 0] * scale / divisor)[..., None] + (size / divisor)[..., None] * shape
         unbounded, varies = torch.full_like(loc, -torch.inf), torch.ones_like(loc, dtype=torch.bool)
-        return Forecast(knots, Frame(loc, divisor, unbounded, varies, torch.ones_like(loc)))
+        return Forecast(
+            knots, Frame(loc, divisor, unbounded, varies, torch.ones_like(loc), 0 * loc)
+        )

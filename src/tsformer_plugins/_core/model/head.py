@@ -19,8 +19,8 @@ NORMAL = ndtri(LEVELS)
 LEVEL_WEIGHTS = np.exp(NORMAL**2 / 4) / np.exp(NORMAL**2 / 4).sum()
 # The Huber loss is quadratic up to this many typical changes, and linear beyond.
 HUBER_DELTA = 0.5
-# The weight of the mean's squared error near the floor, and the error up to which it is squared.
-MEAN_WEIGHT, MEAN_REACH = 0.1, 8.0
+# The weight of the mean's squared error near the floor, and the lumps up to which it is squared.
+MEAN_WEIGHT, MEAN_REACH = 1.0, 6.0
 
 
 def point_for(loss: str | None, paper: bool = False) -> str:
@@ -38,6 +38,7 @@ class Frame(NamedTuple):
     floor: Tensor  # float64: 0 where nothing may be negative, else minus infinity
     varies: Tensor  # false for a series that has never changed, whose scale is only a guess
     noise: Tensor  # the size of a typical error, in units of the scale
+    lump: Tensor  # likewise, of a leap from the floor; 0 unless the window often lies on it
 
     def scaled(self, values: Tensor) -> Tensor:
         return ((values - self.loc) / self.scale).to(self.noise.dtype)
@@ -123,12 +124,10 @@ def distribution_loss(forecast: Forecast, target: Tensor) -> Tensor:
     leap lies, but the mean depends on it. So there the mean's error counts too.
     """
     knots, frame = forecast
-    floor = frame.scaled(frame.floor)
-    loss = pinball(knots, target, floor)
-    unit = frame.noise + (knots[..., -2].detach() - floor).clamp(min=0).nan_to_num(0, 0) / 4
-    error = (trainable_point(forecast, "mean", target) - target) / unit
+    error = trainable_point(forecast, "mean", target) - target
+    error = error / frame.lump.where(frame.lump > 0, torch.inf)
     squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=MEAN_REACH)
-    return loss + MEAN_WEIGHT * unit * squared * (knots[..., LEVELS.index(0.2)] < floor)
+    return pinball(knots, target, frame.scaled(frame.floor)) + MEAN_WEIGHT * frame.lump * squared
 
 
 def explicit_loss(name: str, forecast: Forecast, kind: str, target: Tensor, size: Tensor) -> Tensor:

@@ -31,6 +31,9 @@ from .tokens import tokenise, with_masks
 
 T = TypeVar("T")
 
+# A window with more than this share of its values on the floor holds lumpy demand.
+LUMPY_SHARE = 0.3
+
 
 class Prepared(NamedTuple):
     """All that is computed from a batch without a weight. Tensors are [batch, target, ...]."""
@@ -193,7 +196,10 @@ class ForecastModel(Model):
             bounded = torch.full_like(bounded, settings.nonnegative)
         floor = torch.zeros_like(guess).masked_fill(~bounded, -torch.inf)
         noise = torch.ones_like(guess, dtype=self.dtype)
-        frame = Frame(target.loc, target.scale.where(varies, guess), floor, varies, noise)
+        scale = target.scale.where(varies, guess)
+        on_floor = (batch.past_target == floor).sum(2, keepdim=True) > LUMPY_SHARE * n_observed
+        lump = (batch.statistic("change").nan_to_num() / scale * on_floor).to(self.dtype)
+        frame = Frame(target.loc, scale, floor, varies, noise, lump)
         return narrowed(target, self.dtype), frame
 
     def encode(self, batch: Batch, precision: torch.dtype | None = None) -> Encoded:

@@ -223,17 +223,17 @@ def observe(draw: Draw, latent: Tensor, frequency: Frequency) -> Tensor:
     values = (z + draw.uniform(-1, 1.5)).clamp(min=0).where(draw.flag(0.04), values)
 
     rate = (
-        draw.size(0.03, 8).where(draw.flag(0.7), draw.size(5, 300))
-        * (draw.size(0.03, 1, 0.9) * z.clamp(-4, 4)).exp()
+        draw.size(0.02, 8).where(draw.flag(0.7), draw.size(5, 300))
+        * (draw.size(0.03, 2, 0.8) * z.clamp(-2.5, 2.5)).exp()
     )
-    rate = rate * (draw.size(0.2, 0.9, 0.6) * draw.normal(n)).exp()
+    rate = rate * (draw.size(0.2, 0.9, 0.45) * draw.normal(n)).exp()
     rate = rate * (-draw.size(0.3, 3, 0.3) * draw.time / n).exp()  # products go out of use
     bursts = draw.wander(draw.size(0.5, 6)) > draw.uniform(0.5, 1.5)
-    rate = rate * (1 + draw.size(1, 6, 0.2) * bursts)
+    rate = rate * (1 + draw.size(1, 6, 0.15) * bursts)
     counted = draw.flag(0.24 if frequency.year > 4 else 0.04)
     counts = torch.poisson(rate * counted, draw.generator)
-    lumps = (draw.size(1, 6) * (draw.uniform(0.1, 0.8) * draw.normal(n)).exp()).ceil()
-    values = (counts * lumps.where(draw.flag(0.25) & (rate.mean(1, keepdim=True) < 1), 1)).where(
+    lumps = (draw.size(1, 6) * (draw.uniform(0.1, 0.6) * draw.normal(n)).exp()).ceil()
+    values = (counts * lumps.where(draw.flag(0.4) & (rate.mean(1, keepdim=True) < 1), 1)).where(
         counted, values
     )
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..data.windows import Windows, evenly_spread
 from ..model.distribution import LEVELS, MEDIAN
 from ..model.fitted import Calibration
-from ..model.head import NORMAL, Forecast, calibrated, pinball
+from ..model.head import NORMAL, Forecast, calibrated, distribution_loss
 from ..model.modes import evaluating
 from ..model.paths import Dependence
 from ..model.whole import Model, map_tensors
@@ -78,25 +78,32 @@ def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]
 
 def fit_corrections(held_out: HeldOut, evidence: float, prior: tuple[float, ...]) -> np.ndarray:
     """The likeliest logarithms for `corrections`, given `evidence` independent errors."""
-    (knots, frame), median = held_out.forecast, held_out.forecast.median
-    horizon, spread = knots.shape[2], knots[..., LEVELS.index(0.9)] - knots[..., LEVELS.index(0.1)]
-    errors, floors = ((frame.scaled(x) - median) / spread for x in (held_out.target, frame.floor))
-    known = errors.isfinite().flatten().nonzero()[:, 0]
+    (knots, frame), horizon = held_out.forecast, held_out.target.shape[2]
+    known = held_out.target.isfinite().flatten().nonzero()[:, 0]
     known = known[evenly_spread(len(known), POINTS)]
-    errors, floors = errors.flatten()[known], floors.flatten()[known]
-    gaps = (knots.diff().flatten(0, 2)[known] / spread.flatten()[known, None]).double()
+    # Each point becomes a forecast of its own, of one step.
+    frame = map_tensors(lambda x: x.flatten()[known // horizon, None], frame)
+    knots = knots.flatten(0, 2)[known, None].double()
+    median, spread = knots[..., MEDIAN], knots[..., -4] - knots[..., 3] + frame.lump + 1e-12
+    errors = (frame.scaled(held_out.target.flatten()[known, None]) - median) / spread
     # Clipping moves no quantile that matters, and keeps an outlier from diluting the others.
-    limit = 8 * errors.abs().quantile(0.9) + 1
-    on_floor, errors = errors <= floors, errors.clamp(-limit, limit).double()
-    floors = errors.where(on_floor, -torch.inf)
+    limit = 8 * errors.abs().quantile(0.9) + 4
+    on_floor = held_out.target.flatten()[known, None] <= frame.floor
+    target = (
+        frame.scaled(frame.floor)
+        .double()
+        .where(on_floor, median + spread * errors.clamp(-limit, limit))
+    )
     towards = torch.arange(len(LEVELS) - 1)[:, None] < torch.arange(len(LEVELS))
     towards = towards.double() - towards[:, MEDIAN, None].double()  # [gap, knot]: gaps to offsets
 
     def surprise(logs: np.ndarray) -> tuple[float, np.ndarray]:
         given = torch.tensor(logs, requires_grad=True)
         widths, stretch = ((given @ basis).exp() for basis in bases)
-        offsets = gaps @ (stretch[:, None] * towards) * widths[known % horizon, None]
-        loss = pinball(offsets, errors, floors).mean()
+        offsets = knots.diff() @ (stretch[:, None] * towards) * widths[known % horizon, None, None]
+        loss = (
+            distribution_loss(Forecast(median[..., None] + offsets, frame), target) / spread
+        ).mean()
         # Near its least, the pinball loss's logarithm is a quarter of a normal's log likelihood.
         total = (
             4 * evidence * (loss + 1e-4).log() + (given / torch.tensor(prior)).square().sum() / 2
