@@ -26,6 +26,15 @@ def test_the_seed_decides_the_series_and_only_contexts_have_gaps(frequency):
     assert first[1].isfinite().all()
 
 
+def test_yearly_series_mostly_grow_and_go_on_growing():
+    past, future, _ = generate(FREQUENCIES[0], 800, 16, 16, 0, torch.Generator().manual_seed(0))
+
+    first, second = past[:, -1] - past[:, -8], future[:, -1] - future[:, 0]
+
+    assert (second > 0).float().mean() > 0.6
+    assert (second[first > 0] > 0).float().mean() > 0.7
+
+
 def test_covariates_act_on_the_series():
     _, future, known = generate(FREQUENCIES[5], 400, 16, 200, 1, torch.Generator().manual_seed(0))
 

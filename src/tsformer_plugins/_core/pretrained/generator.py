@@ -117,7 +117,7 @@ def trend(draw: Draw, frequency: Frequency, calm: Tensor) -> Tensor:
     # Fine steps show mostly the weather, so to speak, which comes back.
     memory = 1 - draw.size(0.002, 0.05, 0.5 * fine)
     wandering = draw.filtered(walk * shocks + smooth * bends, memory)
-    return (wandering + (smooth * drift).cumsum(1)) * ~calm + jumps.cumsum(1)
+    return (wandering + smooth * drift * draw.time) * ~calm + jumps.cumsum(1)
 
 
 def seasons(draw: Draw, frequency: Frequency) -> Tensor:

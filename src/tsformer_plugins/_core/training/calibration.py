@@ -31,6 +31,9 @@ PRIORS = {True: (0.25, 0.06, 0.08, 0.04), False: (1.5, 0.3, 0.15, 0.06)}
 MOST_EVIDENCE = 60.0
 # The errors of one horizon count as its length to this power fewer.
 OVERLAP = 0.75
+# The logarithm by which a spread is too small, over one more than the held-out horizons: a model
+# that was chosen on few is luckier on them than it will be again.
+CAUTION = 0.5
 GROWTH = (0.1, 1.0)
 CORRELATED_STEPS = 32
 # The candidates [candidate, field] for a `Dependence`.
@@ -76,8 +79,13 @@ def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]
     return np.exp(width + trend * (log_steps - log_steps.mean())), stretch
 
 
-def fit_corrections(held_out: HeldOut, evidence: float, prior: tuple[float, ...]) -> np.ndarray:
-    """The likeliest logarithms for `corrections`, given `evidence` independent errors."""
+def fit_corrections(
+    held_out: HeldOut, evidence: float, prior: tuple[float, ...], caution: float
+) -> np.ndarray:
+    """The likeliest logarithms for `corrections`, given `evidence` independent errors.
+
+    `prior` is how far each may be off, and `caution` is the width's before any evidence.
+    """
     (knots, frame), horizon = held_out.forecast, held_out.target.shape[2]
     known = held_out.target.isfinite().flatten().nonzero()[:, 0]
     known = known[evenly_spread(len(known), POINTS)]
@@ -106,7 +114,8 @@ def fit_corrections(held_out: HeldOut, evidence: float, prior: tuple[float, ...]
         ).mean()
         # Near its least, the pinball loss's logarithm is a quarter of a normal's log likelihood.
         total = (
-            4 * evidence * (loss + 1e-4).log() + (given / torch.tensor(prior)).square().sum() / 2
+            4 * evidence * (loss + 1e-4).log()
+            + ((given - torch.tensor([caution, 0, 0, 0])) / torch.tensor(prior)).square().sum() / 2
         )
         return total.item(), torch.autograd.grad(total, given)[0].numpy()
 
@@ -147,7 +156,10 @@ def calibrate(model: Model, windows: AnyWindows, n_errors: int) -> Calibration:
         return Calibration()
     evidence = 1 / (task.horizon**OVERLAP / n_errors + 1 / MOST_EVIDENCE)
     logs = fit_corrections(
-        held_out, evidence, PRIORS[bool(model.spec.settings.pretrained) and not model.spec.ridge]
+        held_out,
+        evidence,
+        PRIORS[bool(model.spec.settings.pretrained) and not model.spec.ridge],
+        CAUTION / (1 + n_errors / task.horizon),
     )
     widths, stretch = corrections(logs, task.horizon)
     found = Calibration((tuple(widths.tolist()),), tuple(stretch.tolist()))

@@ -17,7 +17,7 @@ TUNING_WINDOWS = 4096
 HELD_OUT_WINDOWS = 0.2  # beside those
 MAX_ENCODED_VALUES = 2**26
 # A gain on the hold-out that luck could give: this much, and this over the root of its windows.
-LUCK = (0.003, 0.1)
+LUCK = (0.005, 0.15)
 ROUNDS = 10
 PATIENCE = 3  # rounds
 VALIDATION_SEQUENCES = 1024
@@ -49,7 +49,8 @@ def peak_rate(model: Model, given: float | None, fresh: bool) -> float:
 def trust(gain: float, n_windows: float) -> float:
     """How far to move from pretrained weights to tuned ones that lower the held-out loss by the
     share `gain`, on `n_windows` windows that do not overlap."""
-    return gain / (gain + LUCK[0] + LUCK[1] / n_windows**0.5) if gain > 0 else 0.0
+    luck = LUCK[0] + LUCK[1] / n_windows**0.5
+    return gain**2 / (gain**2 + luck**2) if gain > 0 else 0.0
 
 
 def tunes_readout(model: Model) -> bool:

@@ -118,7 +118,7 @@ class Training:
     def _encode(self, model: ForecastModel, searched: Windows, held_out: Windows | None) -> None:
         count = recipe.windows_to_encode(model, searched, self.budget * self.batch_size)
         chosen = searched.favouring_recent(count, self.sampler)
-        self.windows = EncodedWindows.of(model, searched, chosen)
+        self.windows = EncodedWindows.of(model, searched, chosen, self.sampler)
         if held_out is not None:
             chosen = held_out.evenly_chosen(recipe.held_out_to_encode(model, held_out))
             self.held_out = EncodedWindows.of(model, held_out, chosen)
