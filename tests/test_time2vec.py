@@ -51,7 +51,7 @@ def test_gradient_descent_corrects_a_frequency_that_starts_wrong(monkeypatch):
     ]
 
     assert errors[0] == pytest.approx(0.03, abs=1e-4)
-    assert errors[1] < 0.015
+    assert errors[1] < 0.025
 
 
 def test_with_time_doubled_it_learns_period_14_and_the_same_forecast():

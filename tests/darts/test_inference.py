@@ -45,8 +45,9 @@ def test_a_datasets_components_and_static_covariates_are_matched_by_name(kind):
 
     found = model.predict_from_dataset(6, kind([swapped, y], n=6, **LENGTHS))
 
+    expected = model.predict(6, y[-24:] if kind is Custom else y)
     for forecast in found:
-        np.testing.assert_allclose(forecast[["a", "b"]].values(), model.predict(6).values(), 1e-6)
+        np.testing.assert_allclose(forecast[["a", "b"]].values(), expected.values(), 1e-6)
 
 
 def named(series, *names):

@@ -20,7 +20,7 @@ from sktime.split import ExpandingWindowSplitter, SingleWindowSplitter
 from sktime.transformations.boxcox import LogTransformer
 from sktime.transformations.exponent import ExponentTransformer
 
-from tests.helpers import FH, each_forecaster, error, fit, one_forecaster, small, wave
+from tests.helpers import FH, RIDGE, each_forecaster, error, fit, one_forecaster, small, wave
 from tsformer_plugins.sktime import PyraformerForecaster
 
 Y = wave(156)
@@ -68,9 +68,8 @@ def test_evaluate(forecaster, strategy):
 def test_a_search_picks_the_context_that_shows_the_season(forecaster, search):
     options = {"n_iter": 2} if search is ForecastingRandomizedSearchCV else {}
 
-    found = search(small(forecaster), CV, {"context_length": np.array([1, 24])}, **options).fit(
-        TRAIN
-    )
+    blind = small(forecaster, time_encoding="none", **RIDGE)
+    found = search(blind, CV, {"context_length": np.array([1, 24])}, **options).fit(TRAIN)
 
     assert found.best_params_ == {"context_length": 24}
     assert error(found.predict(FH), TEST) < 0.1

@@ -144,7 +144,7 @@ def test_opening_hours_continue_in_the_next_session(name):
 
 
 def test_the_season_of_opening_hours_is_one_session():
-    fitted = PyraformerForecaster(max_steps=0).fit(on(SESSIONS["exchange"]))
+    fitted = PyraformerForecaster(max_steps=0).fit(0 * on(SESSIONS["exchange"]))
 
     assert fitted.get_fitted_params()["season"] == 13
 

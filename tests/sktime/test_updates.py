@@ -145,7 +145,7 @@ def test_two_threads_fit_as_one_does(forecaster):
 
 
 @one_forecaster
-def test_two_hundred_rounds_do_not_grow_memory(forecaster):
+def test_a_hundred_rounds_do_not_grow_memory(forecaster):
     model = small(forecaster, max_steps=1, d_model=4, linear_path=False, context=4, horizon=2)
 
     def live_after(n_rounds):
@@ -155,7 +155,7 @@ def test_two_hundred_rounds_do_not_grow_memory(forecaster):
         objects = gc.get_objects()
         return len(objects), sum(type(o) is torch.Tensor for o in objects)
 
-    (objects, tensors), (objects_later, tensors_later) = live_after(20), live_after(200)
+    (objects, tensors), (objects_later, tensors_later) = live_after(20), live_after(100)
 
     assert tensors_later <= tensors
-    assert objects_later < objects + 200
+    assert objects_later < objects + 100

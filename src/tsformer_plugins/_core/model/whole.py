@@ -221,7 +221,10 @@ class ForecastModel(Model):
         if self.effects is None:
             centre = values + gates[..., 0] * self.task_features.acts_alone
         else:
-            centre = self.guided(prepared, gates) + 0.5 * prepared.frame.noise * values
+            # A new network may have to undo the guide, and so corrects it in larger steps.
+            noise = prepared.frame.noise
+            step = 0.5 * noise if self.spec.settings.pretrained else noise.sqrt()
+            centre = self.guided(prepared, gates) + step * values
         if self.linear_path is not None:
             if self.spec.settings.pretrained:
                 centre = centre.lerp(self.guided(prepared), self.linear_path.share)

@@ -140,6 +140,8 @@ def usual_shape(target: Tensor, phases: Tensor, period: int, lengths: np.ndarray
     level = moving_level(spaced.nan_to_num(), (spaced == spaced).double(), period)
     known = (spaced == spaced).nonzero(as_tuple=True)
     distances = (spaced - level)[known]
+    if not len(distances):  # every series is constant
+        return target.new_zeros(period)
     distances, phases = distances.clamp(*bulk(distances)), phases[0, known[1]].long()
 
     def means(chosen: Tensor) -> Tensor:
