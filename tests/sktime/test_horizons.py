@@ -78,6 +78,8 @@ def test_a_clock_change_in_the_horizon_or_the_history(forecaster, freq, before_e
     end = pd.Timestamp(change) + before_end * pd.Timedelta(1, freq)
     index = pd.date_range(end=end.floor(freq), periods=156, freq=freq, tz="Europe/Berlin")
     y = wave(156).set_axis(pd.DatetimeIndex(list(index)))
+    if freq == "h" and before_end < 6:  # until a change shows otherwise, seasons keep local time
+        y[:] = 10 + np.sin(2 * np.pi * index.hour / 12)
 
     result = fit(forecaster, y[:150].drop(index[5])).predict(FH)
 

@@ -84,6 +84,8 @@ def make_task(
         in_season = (name for name in scarce if guided and round(lengths[name]) in seasons)
         profile = max(in_season, key=lengths.__getitem__, default=None)
         clock_changes = guided and follows_local_time(data, seasons)
+        if data.zone is not None and lengths.get("week", 0) > 7 and not clock_changes:
+            profile = None  # its phases are those of local time, which the data do not follow
     return Task(
         context_length=context_length,
         horizon=horizon,

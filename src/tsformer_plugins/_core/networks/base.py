@@ -84,7 +84,9 @@ def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_val
         d_model=settings.d_model or default_width(n_values),
         patch_length=settings.patch_length or default_patch(task),
     )
-    spec = Spec(network.__name__, settings, task)
+    # Irregular time stamps give a lag no fixed meaning, so there is nothing to regress on.
+    regular = task.clock is None or task.clock.regular
+    spec = Spec(network.__name__, settings, task, ridge=regular)
     check_model_size(spec)
     return replace(spec, settings=replace(settings, **network.resolve(spec)))
 

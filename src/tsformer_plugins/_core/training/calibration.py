@@ -122,7 +122,7 @@ def fit_corrections(
     units = zip(*(corrections(unit, horizon) for unit in np.eye(4)), strict=True)
     bases = [torch.from_numpy(np.log(rows)) for rows in units]
     with torch.inference_mode(False), torch.enable_grad():
-        options = {"maxfun": 40}
+        options = {"maxfun": 20, "ftol": 1e-4}
         return minimize(
             surprise, np.zeros(4), jac=True, bounds=[(-9, 5), *[(-1, 1)] * 3], options=options
         ).x
