@@ -72,7 +72,8 @@ def test_a_season_grows_with_the_level(forecaster, rng):
     months = pd.period_range("2015", periods=108, freq="M")
     y = pd.Series(100 * 1.015 ** np.arange(108) * np.where(months.month == 12, 1.8, 1), months)
 
-    forecast = untrained(forecaster, y[:96] * rng.normal(1, 0.01, 96), 12).predict()
+    noisy = y[:96] * rng.normal(1, 0.01, 96)
+    forecast = forecaster(random_state=0).fit(noisy, fh=range(1, 13)).predict()
 
     assert error(forecast / y[96:], np.ones(12)) < 0.08  # last year again: 0.16
 

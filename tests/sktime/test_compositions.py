@@ -78,7 +78,7 @@ def test_a_search_picks_the_context_that_shows_the_season(forecaster, search):
 def test_a_search_without_fh_returns_a_model_as_good_as_the_one_it_scored():
     y = wave(1020, "D", period=7, noise=0.2) + wave(1020, "D", period=120, noise=0)
     fh, model = list(range(1, 61)), PyraformerForecaster(max_steps=0, random_state=0)
-    search = ForecastingGridSearchCV(model, SingleWindowSplitter(fh), {"d_model": [8]})
+    search = ForecastingGridSearchCV(model, SingleWindowSplitter(fh), {"pretrained": [True]})
 
     returned = search.fit(y[:960]).best_forecaster_
 

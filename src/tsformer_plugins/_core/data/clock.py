@@ -78,6 +78,7 @@ class Clock:
     origin: int  # the first tick of the training data
     regular: bool = True
     sessions: Sessions = ()  # if there are any, time runs only during them
+    by_rule: bool = False  # not regular, but an offset says which step follows which
 
     def __str__(self) -> str:
         if self.unit == "microsecond":

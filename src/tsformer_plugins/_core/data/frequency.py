@@ -103,7 +103,9 @@ def clock_of(index: pd.Index, frequency: Any) -> Clock:
         gaps = np.diff(count(sample, unit))
         if gaps.min() == gaps.max() > 0:
             return Clock(unit, int(gaps[0]), int(count(index[:1], unit)[0]))
-    return Clock(unit, int(gaps.mean()), int(count(index[:1], unit)[0]), regular=False)
+    return Clock(
+        unit, int(gaps.mean()), int(count(index[:1], unit)[0]), regular=False, by_rule=True
+    )
 
 
 def business_clock(frequency: Any) -> Clock:

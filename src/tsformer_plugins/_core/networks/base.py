@@ -84,9 +84,9 @@ def make_spec(network: type[Network], settings: ModelSettings, task: Task, n_val
         d_model=settings.d_model or default_width(n_values),
         patch_length=settings.patch_length or default_patch(task),
     )
-    # Irregular time stamps give a lag no fixed meaning, so there is nothing to regress on.
-    regular = task.clock is None or task.clock.regular
-    spec = Spec(network.__name__, settings, task, ridge=regular)
+    # Arbitrary time stamps give a lag no fixed meaning, so there is nothing to regress on.
+    has_lags = task.clock is None or task.clock.regular or task.clock.by_rule
+    spec = Spec(network.__name__, settings, task, ridge=has_lags)
     check_model_size(spec)
     return replace(spec, settings=replace(settings, **network.resolve(spec)))
 
