@@ -14,8 +14,12 @@ each_memory = pytest.mark.parametrize("memory", [0, 0.8, 1])
 
 
 def series(memory):
-    values = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(200, 130)))
-    return [pd.Series(row[:120]) for row in values], values[:, 120:].sum(1)
+    """Series of 120 steps, and many possible totals [draw, series] of their next 10."""
+    rng = np.random.default_rng(0)
+    past = lfilter([1], [1, -memory], rng.normal(size=(200, 120)))
+    shocks = lfilter([1], [1, -memory], rng.normal(size=(100, 200, 10)))
+    futures = shocks + past[:, -1:] * float(memory) ** np.arange(1, 11)
+    return list(map(pd.Series, past)), futures.sum(2)
 
 
 def coverage(totals, truth):

@@ -54,14 +54,15 @@ def test_an_array_has_no_time_index():
 
 
 def test_training_scores_are_one_step_ahead():
-    regressor = ForecasterRegressor(small(PyraformerForecaster, **RIDGE))
+    lags_alone = small(PyraformerForecaster, time_encoding="none", **RIDGE)
+    regressor = ForecasterRegressor(lags_alone)
     name, cv = "forecaster__context_length", TimeSeriesSplit(2, test_size=12)
 
     training, held_out = validation_curve(
         regressor, X, Y, param_name=name, param_range=[1, 24], cv=cv, error_score="raise"
     )
 
-    residuals = small(PyraformerForecaster, **RIDGE).fit(Y[:188]).predict_residuals(Y[:188])
+    residuals = lags_alone.clone().fit(Y[:188]).predict_residuals(Y[:188])
     assert training[1, 1] == pytest.approx(1 - (residuals**2).mean() / Y[:188].var(ddof=0))
     assert training[1].min() > 0.9
     assert held_out[1].min() > held_out[0].max()

@@ -114,7 +114,9 @@ def test_a_window_without_a_schema_follows_the_training_data(fitted):
     np.testing.assert_allclose(found[0, 0].detach(), expected, rtol=1e-6)
 
 
-def test_roll_size_feeds_back_that_many_steps(fitted):
+def test_roll_size_feeds_back_that_many_steps():
+    # The daily profile is sized by observed values alone, so appended forecasts would move it.
+    fitted = small(PyraformerModel, time_encoding="none").fit(Y, PAST, FUTURE)
     series = Y
     for kept in (2, 2, 2, 1, 6):
         series = series.append(fitted.predict(6, series)[:kept])
