@@ -20,13 +20,14 @@ class TaskFeatures(nn.Module):
         self.learned_time = spec.settings.time_encoding == "time2vec"
         n_time = 2 * HARMONICS * len(task.cycles) + self.learned_time * time_features(spec)
         n_static = task.n_static + spec.column_features
-        self.width = 2 * task.n_covariates + n_static + n_time
+        self.width = 3 * task.n_covariates + n_static + n_time
         # Without a guide, these move a step only where the papers' linear layer cannot.
         self.acts_alone = bool(task.n_known) or self.learned_time
 
     def of_covariates(self, covariates: Scaled | None, like: Tensor) -> Tensor:
-        """[batch, horizon, feature]: each covariate at the step (a past one, at the cutoff), and
-        its distance from its recent mean. `like` is [batch, horizon, ...]."""
+        """[batch, horizon, feature]: each covariate at the step (a past one, at the cutoff), its
+        distance from its recent mean, and its size, for effects that rise on both sides. `like` is
+        [batch, horizon, ...]."""
         if covariates is None:
             return like[..., :0]
         task, context = self.task, self.task.context_length
@@ -37,7 +38,7 @@ class TaskFeatures(nn.Module):
         values = values.where(observed, mean)
         latest = values[:, : task.n_past, context - 1, None].expand(-1, -1, task.horizon)
         at_step = torch.cat([latest, values[:, task.n_past :, context:]], 1)
-        return torch.cat([at_step, at_step - mean], 1).mT
+        return torch.cat([at_step, at_step - mean, at_step.abs()], 1).mT
 
     def forward(
         self, covariates: Tensor, static: Tensor, stamps: Tensor, time: nn.Module

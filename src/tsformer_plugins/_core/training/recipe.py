@@ -67,7 +67,7 @@ def usual_windows(model: Model, windows: Windows) -> float:
 def windows_to_encode(model: Model, windows: Windows, n_drawn: int) -> int:
     """How many windows a fit keeps that draws `n_drawn` of them."""
     task, columns = model.spec.task, windows.columns_per_window
-    values = task.horizon * (64 * columns + 2 * task.n_covariates) + 512 * columns
+    values = task.horizon * (64 * columns + 3 * task.n_covariates) + 512 * columns
     wanted = max(usual_windows(model, windows), n_drawn / 12)
     return max(int(min(wanted, n_drawn, MAX_ENCODED_VALUES / values)), 16 // columns, 4)
 
