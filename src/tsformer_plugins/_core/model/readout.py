@@ -23,9 +23,6 @@ class Readout(nn.Module):
         self.from_state = Dense(network.state_width, self.n_targets * hidden)
         self.from_step = Dense(n_step, hidden, bias=False)
         self.from_task = Dense(n_task, hidden, bias=False) if n_task else None
-        if self.from_task is not None and (n_covariates := 3 * spec.task.n_covariates):
-            # Covariates start large enough to reach the bend, however many features follow.
-            self.from_task.weight.data[:, :n_covariates] *= 5 * (n_task / n_covariates) ** 0.5
         self.hidden = Dense(hidden, hidden)
         self.output = Dense(hidden, n_outputs)
         # With a guide, the model then starts as the plain mean of the guide's forecasts.
