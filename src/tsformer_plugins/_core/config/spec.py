@@ -10,7 +10,7 @@ from .settings import ModelSettings
 S = TypeVar("S", bound=ModelSettings)
 
 # What the guide tells a network of each target: per step, per window, and per step to forecast.
-GUIDE_CHANNELS, GUIDE_STATISTICS, GUIDE_STEP_FEATURES = 5, 68, 23
+GUIDE_CHANNELS, GUIDE_STATISTICS, GUIDE_STEP_FEATURES = 5, 82, 23
 
 
 @dataclass(frozen=True)

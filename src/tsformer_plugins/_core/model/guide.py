@@ -19,11 +19,13 @@ from .seasonal import REFERENCES, by_phase, references
 # How fast an observation's weight in each level falls, per later observation.
 LEVEL_RATES = (8.0, 0.6, 0.22, 0.07, 0.02, 0.005)
 LAST, QUICK, RECENT, MEDIUM, SLOW, LONG = range(len(LEVEL_RATES))
+# The rates that have a second level, in which a value counts half at this many mean errors.
+STEADY, STEADY_REACH = slice(MEDIUM, None, LONG - MEDIUM), 1.5
 # The steps after which each trend has faded to 1 / e: three of mean changes, two of fitted lines.
 TREND_REACH = (10.0, 40.0, 400.0, 40.0, 400.0)
 # How far a unit of its gate adds each of `Guide.extras`.
-EXTRA_GAINS = (0.2, 0.2, 0.1, 0.5, 0.5)
-GATES = (len(REFERENCES), len(LEVEL_RATES) + 1, len(TREND_REACH), len(EXTRA_GAINS))
+EXTRA_GAINS = (0.2, 0.2, 0.1, 0.5, 0.5, 0.5)
+GATES = (len(REFERENCES), len(LEVEL_RATES) + 3, len(TREND_REACH), len(EXTRA_GAINS))
 # From this many scales above zero, a series is read like one that has no bound.
 HEIGHT = 30.0
 # No error is taken to be smaller than this share of the scale.
@@ -40,10 +42,10 @@ class Guide(NamedTuple):
 
     references: Tensor  # [..., horizon, reference]
     usable: Tensor  # [..., horizon, reference]: 0, or very negative where there is none
-    levels: Tensor  # [..., reference, level]; the last level is 0
+    levels: Tensor  # [..., reference, level]: the fading means, the two steady ones, and 0
     ages: Tensor  # [..., level, 1]: how far each level lags behind the cutoff
     slopes: Tensor  # [..., 1, trend]
-    extras: Tensor  # [..., horizon, extra]: the season, the effect, the height, 1, and growth
+    extras: Tensor  # [..., horizon, extra]: season, effect, height, 1, and two kinds of growth
 
 
 class Reading(NamedTuple):
@@ -73,6 +75,16 @@ def squash(x: Tensor) -> Tensor:
     return x.sign() * x.abs().log1p()
 
 
+def softly_within(x: Tensor, bound: Tensor) -> Tensor:
+    return bound * (x / bound).tanh()
+
+
+def compounding(slope: Tensor, height: Tensor, steps: Tensor) -> Tensor:
+    """What growth at a constant rate adds to a line, from [sequence, 1] to [sequence, horizon]."""
+    run = TREND_REACH[0] * (1 - (-steps / TREND_REACH[0]).exp())
+    return slope * run * (slope * run / (height.clamp(min=0) + 0.1)).tanh()
+
+
 def step_position(steps: Tensor) -> list[Tensor]:
     """Two features of how far ahead each of `steps` lies."""
     return [steps.log() / 2 - 1, 1 / steps]
@@ -81,15 +93,30 @@ def step_position(steps: Tensor) -> list[Tensor]:
 def track_record(
     misses: Tensor, seen: Tensor, levels: Tensor, fading: Fading
 ) -> tuple[Tensor, Tensor]:
-    """Each reference's mean errors [sequence, reference, 4], from the last level and from a slower
-    one, lately and for long. Then how many steps [sequence, reference, 1] they rest on."""
+    """Each reference's errors [sequence, reference, 5], and how many steps [sequence, reference, 1]
+    they rest on.
+
+    Four are mean errors, from the last level and from a slower one, lately and for long. The last
+    is a root mean square, which tells whether the reference caught a rare peak.
+    """
     paired = seen * shifted(seen, 1)
-    near = fading((misses - shifted(misses, 1)).abs() * paired, paired)
-    far = fading((misses - levels[..., MEDIUM, None]).abs() * seen, seen)
-    errors = torch.cat([near[..., MEDIUM :: LONG - MEDIUM], far[..., MEDIUM :: LONG - MEDIUM]], 2)
+    changes = (misses - shifted(misses, 1)).abs() * paired
+    near = fading(changes, paired)[..., STEADY]
+    far = fading((misses - levels[..., MEDIUM, None]).abs() * seen, seen)[..., STEADY]
+    squared = fading(changes.square(), paired)[..., LONG, None]
+    errors = torch.cat([near, far, (squared + FINEST**2).sqrt()], 2)
     checks = paired.sum(2, keepdim=True)
     # A reference that was hardly checked is taken to be as good as having none.
     return errors[:, :1].lerp(errors, checks / (checks + 2)) + FINEST, checks
+
+
+def steady_levels(
+    misses: Tensor, seen: Tensor, levels: Tensor, error: Tensor, fading: Fading
+) -> Tensor:
+    """Levels [sequence, reference, 2] that neither a spike nor an earlier regime moves."""
+    distances = (misses - levels[..., MEDIUM, None]) / (STEADY_REACH * error)
+    weights = seen / (1 + distances.square())
+    return fading(misses * weights, weights)[..., STEADY]
 
 
 def trends(adjusted: Tensor, observed: Tensor, fading: Fading) -> tuple[Tensor, Tensor, Tensor]:
@@ -141,7 +168,9 @@ def read(
     misses = (values[:, None] - found.past) * seen
     levels = fading(misses, seen)
     errors, checks = track_record(misses, seen, levels, fading)
-    noise = errors.amin(1).log().mean(1, keepdim=True).exp() + 0.5 / (1 + checks[:, 0]) ** 2
+    noise = errors[..., :4].amin(1).log().mean(1, keepdim=True).exp()
+    noise = noise + 0.5 / (1 + checks[:, 0]) ** 2
+    levels = torch.cat([levels, steady_levels(misses, seen, levels, errors[..., 2:3], fading)], 2)
     slopes, adjusted_levels, ages = trends(adjusted, observed, fading)
 
     # What a season's shape missed, beyond what it had just been missing.
@@ -160,13 +189,14 @@ def read(
         (errors / noise[..., None]).log().flatten(1),
         relative(levels[:, 0]),
         relative(adjusted_levels),
-        squash(levels[:, SHORT_LAST] / noise),
+        squash(levels[:, SHORT_LAST, : LONG + 1] / noise),
+        4 * fading(channels[:, 2:].abs(), observed[:, None])[..., LONG] - 2,  # low with heavy tails
         squash(slopes / noise * constant((2, 4, 16, 4, 16), slopes)),
         noise.log() / 2 + 0.5,
         n_observed.log1p() / 2 - 2,
         (1 - zero).log() / 2 - 1,
         ages[:, LAST, None].log1p(),
-        2 * fading(at_zero[:, None], observed[:, None])[:, 0, MEDIUM :: LONG - MEDIUM],
+        2 * fading(at_zero[:, None], observed[:, None])[:, 0, STEADY],
         checks[:, LONG_SHAPE].log1p() / 4,
         torch.full_like(noise, math.log1p(short) / 3),
         torch.full_like(noise, math.log1p(long) / 5),
@@ -197,12 +227,19 @@ def read(
     ]
 
     growth = levels[:, SHORT_LAST, MEDIUM, None] * 4 * (whole_cycles / 4).tanh()
-    extras = [swing, effect, noise * 10 * (height / 10).tanh(), noise.expand_as(effect), growth]
+    extras = [
+        swing,
+        softly_within(effect, 30 * noise),  # a flat window says nothing against an effect
+        softly_within(height * noise, 10 * noise),
+        noise.expand_as(effect),
+        growth,
+        compounding(slopes[:, :1], adjusted_levels[:, QUICK, None] - zero, ahead),
+    ]
     guide = Guide(
         references=future,
         usable=(known - 1) * 1e4,
         levels=F.pad(levels, (0, 1)),
-        ages=torch.cat([ages, ages[:, -1:]], 1)[..., None],
+        ages=torch.cat([ages, ages[:, STEADY], ages[:, -1:]], 1)[..., None],
         slopes=slopes[:, None],
         extras=torch.stack(extras, 2),
     )

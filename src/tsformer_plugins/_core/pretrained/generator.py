@@ -137,6 +137,8 @@ def seasons(draw: Draw, frequency: Frequency) -> Tensor:
         change = draw.size(0.03, 0.5, 0.7) * ~clockwork * draw.wander(short * draw.size(1, 30))
         roughness = (0.0, 1.5) if short <= 12 else (0.6, 2.4)
         total = draw.shape(period, roughness) * swell + draw.shape(period, roughness) * change
+        peaks = (draw.uniform(width=short) < draw.size(1, 3) / short) * (draw.normal(short) + 1)
+        total = total + draw.size(1, 10, 0.1) * draw.repeated(peaks, period) * swell
         if long and intraday:
             weather = (
                 draw.size(0.05, 0.4, 0.5) * ~clockwork * draw.wander(short * draw.size(0.5, 3))
@@ -160,12 +162,12 @@ def seasons(draw: Draw, frequency: Frequency) -> Tensor:
     if 50 < year < 400:
         total = total + draw.size(0.3, 6, 0.5) * draw.shape(year, (0.9, 2.4))
         slots = round(year)
-        feasts = (draw.uniform(width=slots) < draw.uniform(1, 8) / slots) * (
+        feasts = (draw.uniform(width=slots) < draw.size(1, 10) / slots) * (
             draw.normal(slots) + draw.normal()
         )
         by_weekday = draw.repeated(feasts, max(frequency.seasons, default=year))
         feasts = draw.repeated(feasts, year).where(draw.flag(0.6), by_weekday)
-        total = total + draw.size(1.5, 10, 0.35) * feasts
+        total = total + draw.size(1.5, 40, 0.5) * feasts
     # A cycle that no calendar gives, with a phase that may slip.
     slips = (draw.size(0.01, 0.3, 0.6) * draw.normal(n)).cumsum(1)
     phase = math.tau * (draw.time / draw.size(4, max(n / 3, 8)) + draw.uniform()) + slips
@@ -184,7 +186,7 @@ def noise(draw: Draw, frequency: Frequency, calm: Tensor) -> Tensor:
     white = (
         white * (draw.size(0.02, 0.25, 0.5) * white * (white + draw.normal())).clamp(max=2.5).exp()
     )
-    white = white * (draw.size(0.4, 1.2, 0.1) * draw.normal(n)).exp()
+    white = white * (draw.size(0.4, 1.7, 0.16) * draw.normal(n)).exp()
     lingers = short if intraday else 4
     smooth = draw.filtered(
         draw.normal(n) * volatility, draw.uniform(0, 0.9 if intraday else 0.6) * draw.flag(0.5)
@@ -219,7 +221,10 @@ def observe(draw: Draw, latent: Tensor, frequency: Frequency) -> Tensor:
     clear = draw.size(0.2, 30) - z.amin(1, keepdim=True)
     amounts = z + clear.where(draw.flag(0.5), draw.normal())
     growth = (draw.size(0.08, 1.1) * z.clamp(-6, 6)).exp()
-    values = amounts.where(kind < 0.33, growth)
+    # Prices, populations and young firms grow at a steady rate, whatever else they do.
+    pace = (draw.size(0.3, 4, 0.1 if frequency.year <= 12 else 0.02) * draw.time / n).exp()
+    growth = growth.where(pace[:, -1:] == 1, pace * growth ** draw.size(0.02, 0.5))
+    values = amounts.where((kind < 0.33) & (pace[:, -1:] == 1), growth)
     values = (z + draw.uniform(-1, 1.5)).clamp(min=0).where(draw.flag(0.04), values)
 
     rate = (
