@@ -1,9 +1,13 @@
 """darts' `predict` and `historical_forecasts`, on the core's windows."""
 
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
+from darts import TimeSeries
 from darts.models.forecasting.torch_forecasting_model import MixedCovariatesTorchModel
 from darts.utils.data import SequentialTorchInferenceDataset
+from darts.utils.utils import generate_index
 
 from .._core.limits import check_forecast_size
 from .._core.rollout import windows_per_batch
@@ -56,6 +60,26 @@ class Forecasting(MixedCovariatesTorchModel):
             check_covariate_order(data.predict_dataset, core.columns)
         return params
 
-    def _predict(self, **kwargs: Any) -> Any:
+    def _predict(self, values_only: bool = False, **kwargs: Any) -> Any:
+        """darts would make each forecast's time index anew, which costs more than the network."""
+        left_to_darts = values_only or kwargs.get("predict_likelihood_parameters")
         with no_banner():
-            return super()._predict(**kwargs)
+            found = super()._predict(values_only=values_only or not left_to_darts, **kwargs)
+        return found if left_to_darts else as_series(*found)
+
+
+def as_series(forecasts: np.ndarray, schemas: list[dict], starts: list) -> list[TimeSeries]:
+    """`forecasts` are [series, step, component, sample]."""
+    times = cache(partial(generate_index, length=forecasts.shape[1]))
+    return [
+        TimeSeries(
+            times(start, freq=schema["time_freq"], name=schema["time_name"]).view(),
+            values,
+            components=schema["columns"],
+            static_covariates=schema["static_covariates"],
+            hierarchy=schema["hierarchy"],
+            metadata=schema["metadata"],
+            copy=False,
+        )
+        for values, schema, start in zip(forecasts, schemas, starts, strict=True)
+    ]

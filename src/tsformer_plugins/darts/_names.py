@@ -16,6 +16,8 @@ def matched(components: Iterable, fitted: tuple, kind: str = "series") -> list[i
     New names go by position, as always in darts. Covariates must then all be new. Targets are
     often named after their series, so some may be, as long as no known one has moved.
     """
+    if len(fitted) < 2:
+        return slice(None)
     found = tuple(map(str, components))
     if len(found) == len(fitted) and set(found) != set(fitted):
         known = [name for name in found if name in fitted and not is_encoded(name)]
