@@ -18,6 +18,9 @@ Steps = TypeVar("Steps", int, np.ndarray)
 
 # Values per layer in one batch: enough to amortise overheads, few enough to stay in cache.
 BATCH_VALUES = {"cpu": 2**20, "cuda": 2**25}
+# glibc returns a batch's memory to the system, and faults it in again for the next, until it has
+# once freed a block of this size. That costs a third of a large forecast's time.
+torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 def windows_per_batch(spec: Spec, n_targets: int, device: torch.device) -> int:

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from .constants import constant
 from .outliers import shifted
-from .seasonal import REFERENCES, by_phase, references
+from .seasonal import REFERENCES, by_phase, latest_by_phase, references
 
 # How fast an observation's weight in each level falls, per later observation.
 LEVEL_RATES = (8.0, 0.6, 0.22, 0.07, 0.02, 0.005)
@@ -67,7 +67,11 @@ class Fading:
 
     def __call__(self, values: Tensor, mask: Tensor) -> Tensor:
         """[sequence, row, rate], of values [sequence, row, context] that are 0 where mask is."""
-        return values @ self.weights / (mask @ self.weights).clamp(min=1e-12)
+        return self.sums(values) / self.sums(mask).clamp(min=1e-12)
+
+    def sums(self, values: Tensor) -> Tensor:
+        """`values` may lack the oldest steps."""
+        return values @ self.weights[:, self.weights.shape[1] - values.shape[2] :]
 
 
 def squash(x: Tensor) -> Tensor:
@@ -91,19 +95,19 @@ def step_position(steps: Tensor) -> list[Tensor]:
 
 
 def track_record(
-    misses: Tensor, seen: Tensor, levels: Tensor, fading: Fading
+    misses: Tensor, seen: Tensor, distances: Tensor, fading: Fading
 ) -> tuple[Tensor, Tensor]:
     """Each reference's errors [sequence, reference, 5], and how many steps [sequence, reference, 1]
     they rest on.
 
-    Four are mean errors, from the last level and from a slower one, lately and for long. The last
-    is a root mean square, which tells whether the reference caught a rare peak.
+    Four are mean errors, lately and for long: from the last level, and the `distances` from a
+    slower one. The last is a root mean square, which tells whether it caught a rare peak.
     """
-    paired = seen * shifted(seen, 1)
-    changes = (misses - shifted(misses, 1)).abs() * paired
-    near = fading(changes, paired)[..., STEADY]
-    far = fading((misses - levels[..., MEDIUM, None]).abs() * seen, seen)[..., STEADY]
-    squared = fading(changes.square(), paired)[..., LONG, None]
+    paired = seen[..., 1:] * seen[..., :-1]
+    changes, n_pairs = misses.diff().mul_(paired), fading.sums(paired).clamp(min=1e-12)
+    near = (fading.sums(changes.abs()) / n_pairs)[..., STEADY]
+    squared = (fading.sums(changes.square()) / n_pairs)[..., LONG, None]
+    far = fading(distances * seen, seen)[..., STEADY]
     errors = torch.cat([near, far, (squared + FINEST**2).sqrt()], 2)
     checks = paired.sum(2, keepdim=True)
     # A reference that was hardly checked is taken to be as good as having none.
@@ -111,11 +115,10 @@ def track_record(
 
 
 def steady_levels(
-    misses: Tensor, seen: Tensor, levels: Tensor, error: Tensor, fading: Fading
+    misses: Tensor, seen: Tensor, distances: Tensor, error: Tensor, fading: Fading
 ) -> Tensor:
     """Levels [sequence, reference, 2] that neither a spike nor an earlier regime moves."""
-    distances = (misses - levels[..., MEDIUM, None]) / (STEADY_REACH * error)
-    weights = seen / (1 + distances.square())
+    weights = seen / distances.square().add_((STEADY_REACH * error).square())
     return fading(misses * weights, weights)[..., STEADY]
 
 
@@ -141,8 +144,8 @@ def scatter_by_phase(
     typical = fading(sizes, seen)[..., LONG, None] + FINEST
     logs = [torch.zeros_like(steps, dtype=sizes.dtype)] * 2
     for row, period in enumerate(seasons):
-        own = by_phase(sizes[:, row, None], seen[:, row, None], period, (0.9,), steps)
-        share, weight = own.future[:, 0] / typical[:, row], own.future_weight[:, 0]
+        mean, weight = latest_by_phase(sizes[:, row], seen[:, row], period, 0.9, steps)
+        share = mean / typical[:, row]
         logs[row] = ((share * weight + 0.3) / (weight + 0.3)).log()
     return torch.stack(logs, 2)
 
@@ -164,13 +167,15 @@ def read(
     zero, fading = zero.clamp(-HEIGHT, 0), Fading(observed)
     short, long = (*seasons, 0, 0)[:2]
     found, adjusted = references(values, observed, zero, seasons, steps)
-    seen = (found.past_weight > 0) * observed[:, None]
-    misses = (values[:, None] - found.past) * seen
+    seen = found.past_weight.detach().sign().mul_(observed[:, None])
+    misses = (values[:, None] - found.past).mul_(seen)
     levels = fading(misses, seen)
-    errors, checks = track_record(misses, seen, levels, fading)
+    distances = (misses - levels[..., MEDIUM, None]).abs()
+    errors, checks = track_record(misses, seen, distances, fading)
     noise = errors[..., :4].amin(1).log().mean(1, keepdim=True).exp()
     noise = noise + 0.5 / (1 + checks[:, 0]) ** 2
-    levels = torch.cat([levels, steady_levels(misses, seen, levels, errors[..., 2:3], fading)], 2)
+    steady = steady_levels(misses, seen, distances, errors[..., 2:3], fading)
+    levels = torch.cat([levels, steady], 2)
     slopes, adjusted_levels, ages = trends(adjusted, observed, fading)
 
     # What a season's shape missed, beyond what it had just been missing.

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..networks.layers.dense import eager_cpu
+
 # One in this many changes of value may be due to a bad one.
 TRIMMED = 50
 # A value is far when it lies outside the bulk by this many times the bulk's range.
@@ -37,7 +39,10 @@ def without_outliers(
     """[..., time] with NaN for values far from the bulk, unless they form a run or recur with a
     season."""
     margin = (FAR * (high - low)).where(high > low, torch.inf)
-    side = (values > high + margin).to(torch.int8) - (values < low - margin).to(torch.int8)
+    above, below = values > high + margin, values < low - margin
+    if eager_cpu(values) and not (above | below).any():
+        return values
+    side = above.to(torch.int8) - below.to(torch.int8)
     witnesses = ((1, 1), (2, 1), *((season, 2) for season in seasons))
     votes = sum(count * (shifted(side, lag) + shifted(side, -lag)) for lag, count in witnesses)
     return values.masked_fill((side != 0) & (side * votes < 2), torch.nan)

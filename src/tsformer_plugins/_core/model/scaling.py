@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.statistics import FLAT
+from ..data.windows import evenly_spread
 from ..networks.layers.dense import eager_cpu
 from .outliers import bulk, without_outliers
 
@@ -13,6 +14,8 @@ from .outliers import bulk, without_outliers
 SCALE_FLOOR = 0.05
 # Scaled values are clipped here, so that none can overflow float32.
 RANGE = 1e3
+# The rows from which the bulk of a covariate is found.
+BULK_ROWS = 2**16
 
 
 class Scaled(NamedTuple):
@@ -98,7 +101,7 @@ class CovariateScaler(FixedScaler):
 
     def fit_to(self, values: Tensor, relative: Tensor) -> None:
         """`values` [variable, row] are already divided by their level where `relative` is true."""
-        low, high = bulk(values)
+        low, high = bulk(values[:, evenly_spread(values.shape[1], BULK_ROWS)])
         scaled = standardise(without_outliers(values, low, high))
         statistics = [scaled.loc, scaled.scale, low, high, relative[:, None].double()]
         self.bits.copy_(torch.stack(statistics).view(torch.int64))

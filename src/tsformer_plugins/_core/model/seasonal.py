@@ -61,6 +61,19 @@ def by_phase(
     )
 
 
+def latest_by_phase(
+    totals: Tensor, weights: Tensor, period: int, memory: float, steps: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The `future` and `future_weight` [sequence, step] of `by_phase`, for one row."""
+    n_cycles = min(CYCLES_READ, -(-totals.shape[1] // period))
+    sums = torch.stack([totals, weights])[..., -n_cycles * period :]
+    cycles = F.pad(sums, (n_cycles * period - sums.shape[2], 0)).unflatten(2, (n_cycles, period))
+    faded = memory ** torch.arange(n_cycles, device=totals.device).flip(0).to(totals.dtype)
+    totals, weights = (cycles * faded[:, None]).sum(2)
+    phases = ((steps - 1) % period).expand(totals.shape[0], -1)
+    return (totals / weights.clamp(min=1e-30)).gather(1, phases), weights.gather(1, phases)
+
+
 def moving_level(values: Tensor, observed: Tensor, width: int) -> Tensor:
     """The mean [sequence, time] of the `width` steps around each, and a line at either end."""
     length = values.shape[-1]
@@ -98,8 +111,8 @@ def references(
     in_proportion = slow._replace(
         past=shares.past * height, future=shares.future * height[..., -1:]
     )
-    context_steps = torch.arange(1 - values.shape[1], 1, device=values.device).expand_as(values)
-    final_shape = by_phase(shape[:, None], mask, short, SHORT_MEMORIES[2:3], context_steps).future
+    context_steps = torch.arange(1 - values.shape[1], 1, device=values.device)
+    final_shape, _ = latest_by_phase(shape, observed, short, SHORT_MEMORIES[2], context_steps)
 
     if len(seasons) == 1:
         smooth = moving_level(shape, observed, 3 + 2 * (short // 30)) * observed
@@ -107,7 +120,7 @@ def references(
     else:
         *others, swell = long_references(values, observed, level, seasons, steps)
         others.append(swell.plus(slow))
-    adjusted = (values - final_shape[:, 0]) * observed
+    adjusted = (values - final_shape) * observed
     return joined([none, last, fast, slow, in_proportion, *others]), adjusted
 
 

@@ -22,7 +22,7 @@ from .encoded import AnyWindows
 
 SEQUENCES = 1024
 # Of all those together: the values to forecast, and the contexts that have yet to be encoded.
-MAX_VALUES = 2**18
+MAX_VALUES = 2**17
 POINTS = 8192
 # How far the logarithms of the width, of its trend over the steps, of the tails and of the skew
 # are expected to be off, for a head that was pretrained on its own forecast, and for another.

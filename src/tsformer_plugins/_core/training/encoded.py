@@ -32,6 +32,10 @@ def with_level_shifts(example: Example, season: int, generator: torch.Generator)
     return example._replace(batch=batch, target=example.target + shift, weight=weight)
 
 
+def concatenated(examples: list[Example]) -> Example:
+    return map_tensors(lambda *tensors: torch.cat(tensors), *examples)
+
+
 @dataclass(frozen=True)
 class EncodedWindows:
     """Stands in for `Windows`. A window is described by its number."""
@@ -58,10 +62,13 @@ class EncodedWindows:
                     else with_level_shifts(example, model.spec.task.season, shifts)
                 )
                 parts.append(example._replace(batch=model.encode(example.batch)))
-        return cls(map_tensors(lambda *tensors: torch.cat(tensors), *parts))
+        return cls(concatenated(parts))
 
     def __len__(self) -> int:
         return len(self.examples.target)
+
+    def __add__(self, other: "EncodedWindows") -> "EncodedWindows":
+        return EncodedWindows(concatenated([self.examples, other.examples]))
 
     @property
     def columns_per_window(self) -> int:

@@ -9,9 +9,10 @@ from ..model.whole import Model
 BATCH = 128
 PASSES = 20
 STEPS = (400, 1500)  # the least and the most in a derived budget
-# Tuning a pretrained read-out: the most steps in a derived budget, the target values in a batch,
-# and the windows to draw from if they are of a middling length.
+# Tuning a pretrained read-out: the most steps and passes in a derived budget, the target values
+# in a batch, and the windows to draw from if they are of a middling length.
 TUNING_STEPS = 200
+TUNING_PASSES = 10
 TUNING_VALUES = 2048
 TUNING_WINDOWS = 4096
 HELD_OUT_WINDOWS = 0.2  # beside those
@@ -90,7 +91,7 @@ def default_batch_size(windows: Windows, model: Model) -> int:
 
 def default_steps(model: Model, n_windows: int, batch_size: int) -> int:
     if model.spec.settings.pretrained:
-        return min(max(PASSES * n_windows // batch_size, 40), TUNING_STEPS)
+        return min(max(TUNING_PASSES * n_windows // batch_size, 40), TUNING_STEPS)
     return min(max(PASSES * n_windows // batch_size, STEPS[0]), STEPS[1])
 
 

@@ -171,7 +171,7 @@ class Ridge:
         return self
 
     @torch.no_grad()
-    def solve_again(self, windows: Windows) -> None:
+    def solve_again(self, windows: AnyWindows) -> None:
         """The network has learned to correct the old solution, so only the difference is added."""
         self.path.weight.add_(self.path.share * (self.solve(windows) - self.solution))
 

@@ -219,6 +219,11 @@ class Training:
             raise diverged(self.step)
         return score
 
+    def _all_windows(self) -> AnyWindows:
+        if isinstance(self.windows, EncodedWindows) and isinstance(self.held_out, EncodedWindows):
+            return self.windows + self.held_out
+        return self.everything
+
     @torch.no_grad()
     def _end_search(self) -> None:
         """Settle the weights and measure their errors while the hold-out is still unseen."""
@@ -228,16 +233,8 @@ class Training:
         elif self.pretrained:
             first = self.history[0]["validation_loss"]
             share = recipe.trust((first - self.best.loss) / (abs(first) + 1e-12), n_windows)
-            self._take(
-                [
-                    *map(
-                        torch.lerp,
-                        self.start,
-                        self.best.weights,
-                        [share] * len(self.trained),
-                    )
-                ]
-            )
+            pairs = zip(self.start, self.best.weights, strict=True)
+            self._take([start.lerp(best, share) for start, best in pairs])
         else:
             self._take(self.best.weights)
         if self.pretrained and self.ridge is not None and self.held_out is not None:
@@ -247,7 +244,7 @@ class Training:
                 self.model, self.held_out or self.windows, self.n_errors
             )
         if self.ridge is not None and self.held_out is not None and not self.paper:
-            self.ridge.solve_again(self.everything)
+            self.ridge.solve_again(self._all_windows())
         self.last_pass_from = self.step
         for average, weights in zip(self.average, self.trained, strict=True):
             average.copy_(weights)
