@@ -93,9 +93,10 @@ def test_a_diverging_fit_raises(estimator, validation_fraction):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_huge_requests_are_refused_under_a_memory_cap():
+def test_under_a_memory_cap_huge_requests_are_refused_and_wide_ones_served():
     script = """
 import resource
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -119,9 +120,16 @@ for forecaster, ready in zip(FORECASTERS, fitted):
     requests.append(lambda f=forecaster: f().fit(stray, fh=[1]))
     requests.append(lambda f=forecaster: f().fit(sparse, fh=[1]))
     requests.append(lambda f=ready: f.predict(range(1, 10**9)))
+wide = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3000)), wave(40).index)
+requests.append(lambda: fit(FORECASTERS[0], wide, past=wave(40), context=32, horizon=20_000))
 for request in requests:
     with pytest.raises(ValueError, match="limit|int from 1 to"):
         request()
+
+# Within the limits, memory follows the data.
+fit(FORECASTERS[2], wide, future=wave(40), context=32, max_steps=1)
+labels = (wave(1500, noise=50) // 1 % 500).astype("category").rename("label")
+fit(FORECASTERS[2], wave(1500), future=labels, context=400, max_steps=1)
 print(len(requests))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "36\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "37\n"

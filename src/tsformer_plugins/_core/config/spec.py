@@ -11,6 +11,8 @@ S = TypeVar("S", bound=ModelSettings)
 
 # What the guide tells a network of each target: per step, per window, and per step to forecast.
 GUIDE_CHANNELS, GUIDE_STATISTICS, GUIDE_STEP_FEATURES = 5, 82, 23
+# With a feature for each of many columns, memory would grow with their square.
+COLUMN_GROUP = 64
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,15 @@ class Spec(Generic[S]):
         return self.targets_per_sequence * self.task.n_static + self.column_features
 
     @property
+    def column_group(self) -> int:
+        """A column is known by its place in a group of this many, and by its group."""
+        return min(self.task.n_targets, COLUMN_GROUP)
+
+    @property
     def column_features(self) -> int:
         """Shared weights need to know the column, since a covariate acts on each differently."""
         needed = self.has_covariates and not self.mixed and self.task.n_targets > 1
-        return self.task.n_targets if needed else 0
+        return needed * (self.column_group + (self.task.n_targets - 1) // self.column_group)
 
     @property
     def step_features(self) -> int:

@@ -35,6 +35,10 @@ class Format1Spec(Spec):
         return 0
 
     @property
+    def column_group(self) -> int:
+        return self.task.n_targets
+
+    @property
     def static_features(self) -> int:
         """These include each window's roughness."""
         return super().static_features + 2 * self.targets_per_sequence * self.settings.linear_path

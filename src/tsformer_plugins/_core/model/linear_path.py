@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.task import Task
+from ..limits import check_weight_count
 from ..networks.layers.dense import linear
 from .gaps import fill_gaps
 from .scaling import Scaled
@@ -34,6 +35,11 @@ class LinearPath(nn.Module):
         wanted = max(2 * (task.shift + task.horizon), 32)
         self.n_covariate_lags = max(min(self.n_lags, room, wanted), 1)
         n_features = self.n_lags + task.n_past * self.n_covariate_lags + 1
+        check_weight_count(
+            n_maps * task.horizon * n_features,
+            "With past covariates, each target column has a linear path of its own. Use fewer "
+            "columns or a shorter horizon, or linear_path=False.",
+        )
         self.register_buffer("weight", torch.zeros(n_maps, task.horizon, n_features))
         self.register_buffer("share", torch.zeros(()))
 

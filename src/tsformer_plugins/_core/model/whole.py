@@ -115,7 +115,9 @@ class Model(nn.Module):
         """[batch, target, feature]: the static covariates, then which column it is."""
         n_batch, n_targets, _ = batch.past_target.shape
         static = narrowed(self.static_scaler(batch.static.mT), self.dtype).normalised.mT
-        identity = torch.eye(n_targets, self.spec.column_features, device=self.device)
+        column, size = torch.arange(n_targets, device=self.device)[:, None], self.spec.column_group
+        feature = torch.arange(self.spec.column_features, device=self.device)
+        identity = torch.where(feature < size, column % size, size - 1 + column // size) == feature
         return torch.cat([static, identity.to(self.dtype).expand(n_batch, -1, -1)], 2)
 
     def run_network(self, tokens: Tokens, precision: torch.dtype | None) -> Tensor:

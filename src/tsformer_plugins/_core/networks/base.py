@@ -10,7 +10,7 @@ from ..config.settings import ModelSettings
 from ..config.spec import S, Spec
 from ..data.clock import Clock
 from ..data.task import Task
-from ..limits import MAX_WEIGHTS
+from ..limits import check_weight_count
 
 TIME2VEC = ("n_frequencies", "time2vec_function", "time2vec_linear_term")
 
@@ -99,9 +99,7 @@ def check_model_size(spec: Spec) -> None:
     ends = 3 * spec.token_features + spec.targets_per_sequence * (
         spec.task.horizon + spec.readout_width
     )
-    n_weights = spec.d_model * (spec.settings.n_layers * per_layer + ends)
-    if n_weights > MAX_WEIGHTS:
-        raise ValueError(
-            f"The model would have about {n_weights:,} weights, past the limit of {MAX_WEIGHTS:,}. "
-            "Lower d_model, n_layers or the horizon, or use channels='independent'."
-        )
+    check_weight_count(
+        spec.d_model * (spec.settings.n_layers * per_layer + ends),
+        "Lower d_model, n_layers or the horizon, or use channels='independent'.",
+    )

@@ -81,8 +81,9 @@ def default_batch_size(windows: Windows, model: Model) -> int:
     spec = model.spec
     sequences = 1 if spec.mixed else windows.columns_per_window
     tokens = spec.past_tokens + spec.future_tokens
-    # Long windows get fewer to a batch, whether they are long in tokens or in steps.
-    share = min(48 / tokens, 2048 / (spec.task.context_length + spec.task.horizon), 1)
+    # Long windows get fewer to a batch, whether in tokens, in steps or in covariate values.
+    steps = spec.task.context_length + spec.task.horizon
+    share = min(48 / tokens, 2048 / steps, 2**15 / (steps * (1 + spec.task.n_covariates)), 1)
     size = max(int(share * BATCH), 8) // sequences
     if tunes_readout(model):
         size = min(max(TUNING_VALUES // spec.task.horizon, 16), BATCH) // sequences

@@ -122,11 +122,14 @@ class Ridge:
     @torch.no_grad()
     def solve(self, windows: AnyWindows, held_out: AnyWindows | None = None) -> Tensor:
         """Weights [map, horizon, feature]. With `held_out`, the penalties are chosen anew."""
-        solvers = [Solver(p, self.robust) for p in self._problems(windows, MAX_ROWS)]
-        if held_out is not None:
-            tests = self._problems(held_out, MAX_ROWS // 8)
-            self.penalties = [self._choose(s, t) for s, t in zip(solvers, tests, strict=True)]
-        return torch.stack([s.solve(p) for s, p in zip(solvers, self.penalties, strict=True)])
+        tests = None if held_out is None else self._problems(held_out, MAX_ROWS // 8)
+        solution = torch.empty_like(self.path.weight)
+        for number, problem in enumerate(self._problems(windows, MAX_ROWS)):
+            solver = Solver(problem, self.robust)
+            if tests is not None:
+                self.penalties[number] = self._choose(solver, tests[number])
+            solution[number] = solver.solve(self.penalties[number])
+        return solution
 
     def _choose(self, solver: Solver, test: Problem) -> float:
         errors = {
