@@ -13,7 +13,7 @@ MODELS := InformerModel PyraformerModel Time2VecLSTMModel
 
 .venv-peers/ready: pyproject.toml benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python $(PIP) -r benchmarks/peers.txt -e ".[sktime,darts]"
+	.venv-peers/bin/python $(PIP) -r benchmarks/peers.txt -e ".[sktime,darts,onnx]"
 	touch $@
 
 demo: .venv/ready

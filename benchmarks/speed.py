@@ -2,8 +2,11 @@
 
 import argparse
 import copy
+import itertools
 import logging
+import tempfile
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -152,7 +155,7 @@ def default_fit(args):
             f"Default fit on ETTh1, {model}",
             ours,
             elapsed,
-            2,
+            4,
             f"MSE {error:.3f} against {peer_error:.3f}",
         )
 
@@ -177,8 +180,48 @@ def update_predict(args):
         report(f"update_predict, {name}", ours, loop, 10, f"{cv.get_n_splits(y[1999:])} cutoffs")
 
 
+def many_series(args):
+    from darts import TimeSeries
+    from darts.models import DLinearModel
+
+    import tsformer_plugins.darts
+
+    hours = pd.date_range("2020", periods=100, freq="h")
+    rows = noisy_wave(10_000, 100).astype(np.float32)
+    many = [TimeSeries.from_times_and_values(hours, values) for values in rows]
+    peer = DLinearModel(48, 12, n_epochs=1, pl_trainer_kwargs=QUIET).fit(many[:20])
+    for name in tsformer_plugins.darts.__all__:
+        ours = getattr(tsformer_plugins.darts, name)(48, 12, pretrained=False, max_steps=5)
+        ours.fit(many[:20])
+        calls = (lambda model=model: model.predict(12, many) for model in (ours, peer))
+        report(f"10,000 forecasts, {name}", *side_by_side(*calls, warm_up=1), 1)
+
+
+def onnx(args):
+    """The peer is our own `predict`. A server's calls follow each other, so each turn has 20."""
+    import onnxruntime
+
+    import tsformer_plugins.sktime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    for name, length in itertools.product(tsformer_plugins.sktime.__all__, (150, 3000)):
+        y = pd.Series(noisy_wave(length), pd.date_range("2020", periods=length, freq="h"))
+        fitted = getattr(tsformer_plugins.sktime, name)(max_steps=0).fit(y, fh=range(1, 25))
+        with tempfile.TemporaryDirectory() as folder:
+            fitted.to_onnx(f"{folder}/model.onnx")
+            session = onnxruntime.InferenceSession(f"{folder}/model.onnx", options)
+        cutoff = y.index[-1:].as_unit("us").asi8
+        inputs = {"past_target": y.to_numpy()[None, :, None], "cutoff": cutoff}
+        calls = partial(session.run, None, inputs), fitted.predict
+        turns = (lambda call=call: [call() for _ in range(20)] for call in calls)
+        times = np.array(side_by_side(*turns, budget=1.5)) / 20
+        report(f"ONNX, {length} values, {name}", *times, 5)
+
+
 def main():
-    rows = {row.__name__: row for row in (informer, pyraformer, lstm, default_fit, update_predict)}
+    every = (informer, pyraformer, lstm, default_fit, update_predict, many_series, onnx)
+    rows = {row.__name__: row for row in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="folder with ETTh1.csv")
     parser.add_argument("--rows", nargs="+", default=rows, choices=rows)
