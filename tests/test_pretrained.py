@@ -27,6 +27,7 @@ def test_no_steps_forecast_with_the_shipped_weights(estimator):
 
     assert unchanged(fitted) == set(weights.general_weights(fitted._fitted_model()))
     assert error(predict(fitted), y[150:]) < 0.1
+    assert fitted.get_fitted_params()["pretrained"] is True
 
 
 @each_framework

@@ -137,3 +137,16 @@ def test_the_fitted_core_is_whole_and_survives_its_state_dict(duration, tmp_path
     assert core.columns == Columns(("a", "b"), ("p",), ("f",))
     assert core.calibration == first.model.core.calibration != Calibration()
     assert second.training_history().equals(first.training_history())
+
+
+def test_forecasts_that_start_together_each_keep_their_own_labels():
+    fitted = small(PyraformerModel, max_steps=0).fit(Y)
+    first = Y.with_static_covariates(pd.Series({"area": 3.0})).with_metadata({"shop": "north"})
+    renamed = as_darts(Y.to_dataframe().rename_axis("hour").add_prefix("new_"))
+
+    one, other, earlier = fitted.predict(3, [first, renamed, Y[:-1]])
+
+    assert one.time_index.equals(pd.date_range(Y.end_time(), periods=4, freq="h")[1:])
+    assert (one.metadata, one.static_covariates["area"].iloc[0]) == ({"shop": "north"}, 3)
+    assert (other.time_index.name, list(other.components)) == ("hour", ["new_a", "new_b"])
+    assert (other.metadata, earlier.start_time()) == (None, Y.end_time())

@@ -51,13 +51,7 @@ def test_quantiles_do_not_cross_and_bracket_the_noise(model):
         ("Weibull", 500 * RNG.weibull(3, N)),
         ("Laplace", RNG.laplace(1e3, 50, N)),
         ("Gumbel", RNG.gumbel(1e3, 50, N)),
-        pytest.param(
-            "Cauchy",
-            1e3 + 5 * RNG.standard_cauchy(N).clip(-30, 30),
-            marks=pytest.mark.xfail(
-                raises=AssertionError, reason="such tails move the level, and widen the middle"
-            ),
-        ),
+        ("Cauchy", 1e3 + 5 * RNG.standard_cauchy(N).clip(-30, 30)),
     ],
 )
 def test_each_likelihood_recovers_its_distribution_despite_gaps(name, draws):

@@ -100,7 +100,6 @@ def test_the_day_and_the_week_are_both_followed(forecaster, rng):
     assert error(forecast, y[-72:]) < 1
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="a one-week peak seen three times is smoothed")
 @each_forecaster
 def test_last_years_peak_returns(forecaster, rng):
     weeks = pd.date_range("2020", periods=208, freq="W")

@@ -75,6 +75,10 @@ class NetworkModel(Inspection, DartsServing, Fitting, Forecasting, Saving):
     def _verify_dtypes(self, ds_output: Any) -> None:
         """Any mix of number formats works."""
 
+    def get_fitted_params(self) -> dict[str, Any]:
+        """The settings as the fit derived them, such as whether it started `pretrained`."""
+        return self._get_fitted_params()
+
     def _fitted_model(self) -> Model:
         if not self.model_created:
             raise ValueError("The model must be fitted first. Call fit().")

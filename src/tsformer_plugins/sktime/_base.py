@@ -1,6 +1,6 @@
 """Converts between sktime's conventions and the core."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
@@ -97,7 +97,7 @@ class NetworkForecaster(
         from_scratch = {"d_model": 8, "n_layers": 1, "channels": "mixed", "linear_path": False}
         return [
             {"max_steps": 0},
-            from_scratch | {"context_length": 4, "horizon": 2, "max_steps": 2},
+            from_scratch | {"context_length": 4, "horizon": 2, "max_steps": 1},
         ]
 
     # Training
@@ -269,19 +269,6 @@ class NetworkForecaster(
             return side_by_side(points, wanted.codes, index, cutoffs, columns)
 
     # Inspection
-
-    def _get_fitted_params(self) -> dict[str, Any]:
-        spec = self._model.spec
-        return asdict(spec.settings) | {
-            "context_length": spec.task.context_length,
-            "horizon": spec.task.horizon,
-            "season": spec.task.season,
-            "calendar_cycles": spec.task.cycles,
-            "n_weights": sum(weights.numel() for weights in self._model.parameters()),
-            "batch_size": self._model.record.batch_size,
-            "max_steps": self._model.record.max_steps,
-            "history": self.training_history(),
-        }
 
     def _fitted_model(self) -> Model:
         self.check_is_fitted()

@@ -6,9 +6,14 @@ import torch
 
 from tests.core.build import noise
 from tsformer_plugins._core.config import spec
-from tsformer_plugins._core.model.guide import GATES, follow, read
+from tsformer_plugins._core.model.guide import GATES, LONG, MEDIUM, follow, read
 from tsformer_plugins._core.model.regression import solve, window_slopes
-from tsformer_plugins._core.model.seasonal import REFERENCES, by_phase, moving_level
+from tsformer_plugins._core.model.seasonal import (
+    REFERENCES,
+    by_phase,
+    latest_by_phase,
+    moving_level,
+)
 
 STEPS = torch.arange(1, 11)
 
@@ -26,6 +31,17 @@ def test_fading_means_by_phase_equal_a_plain_loop(period):
         weights = observed[earlier] * 0.7 ** torch.arange(len(earlier)).double()
         expected.append((weights @ values[earlier] / weights.sum()).nan_to_num())
     np.testing.assert_allclose(torch.cat([found.past, found.future], 2)[0, 0], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("period", [1, 7, 150])
+def test_the_latest_means_by_phase_equal_the_running_ones(period):
+    observed = (noise(2, 100, seed=1) > -0.5).double()
+    values, steps = noise(2, 100) * observed, torch.arange(-5, 200).expand(2, -1)
+
+    running = by_phase(values[:, None], observed[:, None], period, (0.9,), steps)
+
+    expected = running.future[:, 0], running.future_weight[:, 0]
+    torch.testing.assert_close(latest_by_phase(values, observed, period, 0.9, steps), expected)
 
 
 @pytest.mark.parametrize("late_start", [0, 9])
@@ -62,6 +78,16 @@ def test_a_reference_of_the_long_season_repeats_it(name):
     gates[..., sum(GATES[:2]) : sum(GATES[:3])] = -20  # and no trend
 
     torch.testing.assert_close(follow(guide, gates, STEPS)[0], series[60:], atol=0.05, rtol=0)
+
+
+def test_a_spike_moves_the_plain_levels_but_not_the_steady_ones():
+    values = 0.1 * noise(1, 200)
+    values[0, -10] = 20
+
+    levels = reading_of(values, ())[1].levels[0, 0]
+
+    assert levels[MEDIUM] > 0.6
+    assert levels[LONG + 1 :].abs().max() < 0.1
 
 
 def test_conjugate_gradients_solve_the_system():

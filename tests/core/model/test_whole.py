@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from tests.core.build import batch_for, each_network, each_variant, model_for, noise
+from tests.core.build import NETWORKS, batch_for, each_network, each_variant, model_for, noise
 from tsformer_plugins._core.data.panel import Batch
 
 EVERYTHING = {"n_targets": 2, "n_past": 1, "n_future": 2, "n_static": 2, "seasons": (4, 12)}
@@ -119,3 +119,12 @@ for module in pkgutil.walk_packages(_core.__path__, "tsformer_plugins._core."):
 print(sorted({"torch", "sktime", "darts", "sklearn", "pytorch_lightning"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['torch']\n"
+
+
+@pytest.mark.parametrize(("n_targets", "n_features"), [(3, 3), (64, 64), (200, 67)])
+def test_columns_are_told_apart_by_few_features(n_targets, n_features):
+    model = model_for(NETWORKS[0], task={"n_targets": n_targets, "n_future": 1})
+
+    identity = model.static_features(batch_for(model))[0]
+
+    assert identity.unique(dim=0).shape == (n_targets, n_features)

@@ -1,5 +1,6 @@
 """The methods for looking into a fitted model, which all estimators share."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -24,6 +25,20 @@ class Inspection:
 
     def _question(self, *args: Any, **kwargs: Any) -> Question:
         raise NotImplementedError
+
+    def _get_fitted_params(self) -> dict[str, Any]:
+        model = self._fitted_model()
+        spec = model.spec
+        return asdict(spec.settings) | {
+            "context_length": spec.task.context_length,
+            "horizon": spec.task.horizon,
+            "season": spec.task.season,
+            "calendar_cycles": spec.task.cycles,
+            "n_weights": sum(weights.numel() for weights in model.parameters()),
+            "batch_size": model.record.batch_size,
+            "max_steps": model.record.max_steps,
+            "history": self.training_history(),
+        }
 
     def explain(self, *args: Any, **kwargs: Any) -> pd.DataFrame:
         """The point forecast, split into a base and a part for each covariate.

@@ -18,7 +18,7 @@ TUNING_WINDOWS = 4096
 HELD_OUT_WINDOWS = 0.2  # beside those
 MAX_ENCODED_VALUES = 2**26
 # A gain on the hold-out that luck could give: this much, and this over the root of its windows.
-LUCK = (0.005, 0.15)
+LUCK = (0.005, 0.3)
 ROUNDS = 10
 PATIENCE = 3  # rounds
 VALIDATION_SEQUENCES = 1024
