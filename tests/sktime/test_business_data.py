@@ -145,6 +145,17 @@ def test_slow_sellers_add_up_and_are_never_negative(forecaster, rng):
 
 
 @one_forecaster
+@pytest.mark.parametrize("max_steps", [0, None])
+def test_lumps_add_up_though_a_short_context_shows_few(forecaster, max_steps, rng):
+    lumps = (rng.random((30, 330)) < 0.06) * rng.integers(4, 9, (30, 330))
+    y = panel({i: pd.Series(values, DAYS) for i, values in enumerate(lumps)})
+
+    fitted = forecaster(context_length=42, max_steps=max_steps, random_state=0).fit(y, fh=WEEK)
+
+    assert fitted.predict()["y"].mean() == pytest.approx(0.06 * 6, rel=0.2)
+
+
+@one_forecaster
 @pytest.mark.parametrize(("loss", "expected"), [("mae", 0), ("mse", 0.4), ("huber", 0.17)])
 def test_an_explicit_loss_keeps_its_meaning(forecaster, loss, expected, rng):
     y = panel({i: pd.Series(2.0 * (rng.random(330) < 0.2), DAYS) for i in range(8)})

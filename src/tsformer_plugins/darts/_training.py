@@ -204,7 +204,7 @@ class RecipeHooks(Base):
         windows = self.plan.windows.to(core.device)
         if not self.fits_a_point:
             held_out = (self.plan.validation or windows).to(core.device)
-            core.calibration = calibrate(core, held_out, held_out.n_values)
+            core.calibration = calibrate(core, held_out, held_out.n_values, windows)
         core.record.period_effects = period_effects(core, windows)
 
     def end_fit(self) -> None:

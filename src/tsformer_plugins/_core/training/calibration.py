@@ -19,21 +19,26 @@ from ..model.paths import Dependence
 from ..model.whole import Model, map_tensors
 from ..rollout import windows_per_batch
 from .encoded import AnyWindows
+from .recipe import tunes_readout
 
 SEQUENCES = 1024
 # Of all those together: the values to forecast, and the contexts that have yet to be encoded.
 MAX_VALUES = 2**17
 POINTS = 8192
 # How far the logarithms of the width, of its trend over the steps, of the tails and of the skew
-# are expected to be off, for a head that was pretrained on its own forecast, and for another.
-PRIORS = {True: (0.25, 0.06, 0.08, 0.04), False: (1.5, 0.3, 0.15, 0.06)}
+# are expected to be off, for a model that is pretrained but for its read-out, and for another.
+PRIORS = {True: (0.07, 0.02, 0.025, 0.015), False: (1.5, 0.3, 0.15, 0.06)}
+# Their degrees of freedom. A mild miss is mostly that period's own, but a gross one is believed.
+PRIOR_TAILS = 4
 # A hold-out is one stretch of time, so it counts as at most this many independent errors.
-MOST_EVIDENCE = 60.0
+MOST_EVIDENCE = 30.0
 # The errors of one horizon count as its length to this power fewer.
 OVERLAP = 0.75
-# The logarithm by which a spread is too small, over one more than the held-out horizons: a model
-# that was chosen on few is luckier on them than it will be again.
-CAUTION = 0.5
+# The logarithm by which a spread is too small, over the root of one more than the held-out
+# horizons: a model that was chosen on few is luckier on them than it will be again.
+CAUTION = 0.25
+# The number of leaps from the floor at which a surplus of lumpy demand is half believed.
+LEAPS = 10.0
 GROWTH = (0.1, 1.0)
 CORRELATED_STEPS = 32
 # The candidates [candidate, field] for a `Dependence`.
@@ -71,6 +76,29 @@ def held_out_forecasts(model: Model, windows: AnyWindows) -> HeldOut:
     return map_tensors(lambda *tensors: torch.cat(tensors).cpu(), *parts)
 
 
+def demand_ratio(model: Model, windows: Windows) -> float:
+    """The logarithm of lumpy demand over its forecast mean, as far as there is evidence for it."""
+    forecast, target = held_out_forecasts(model, windows)
+    lumpy = target.isfinite() & (forecast.frame.lump > 0)
+    demand, expected = target[lumpy], calibrated(forecast, Calibration(), "mean").point[lumpy]
+    if not (demand.sum() > 0 and expected.sum() > 0):
+        return 0.0
+    distinct = min(windows.n_values / target.numel(), 1)
+    leaps = distinct / (demand / demand.sum()).square().sum()
+    return float((demand.sum() / expected.sum()).log().clamp(-1, 0.2) * leaps / (leaps + LEAPS))
+
+
+def expected_width(model: Model, held_out: HeldOut, n_windows: float, history: Windows) -> float:
+    """The logarithm of the width, before the hold-out is heard.
+
+    The mean of lumpy demand grows with the width. A hold-out has too few leaps to settle that, so
+    it is the width at which the forecasts of the whole `history` add up.
+    """
+    caution = CAUTION / (1 + n_windows) ** 0.5
+    lumpy = float((held_out.forecast.frame.lump > 0).double().mean())
+    return caution + lumpy * (demand_ratio(model, history) - caution) if lumpy else caution
+
+
 def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
     """The widths [step] and the stretch [gap] that the four logarithms stand for."""
     width, trend, tails, skew = logs
@@ -80,11 +108,11 @@ def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]
 
 
 def fit_corrections(
-    held_out: HeldOut, evidence: float, prior: tuple[float, ...], caution: float
+    held_out: HeldOut, evidence: float, prior: tuple[float, ...], width: float
 ) -> np.ndarray:
     """The likeliest logarithms for `corrections`, given `evidence` independent errors.
 
-    `prior` is how far each may be off, and `caution` is the width's before any evidence.
+    `prior` is how far each may be off, and `width` is the width's before any evidence.
     """
     (knots, frame), horizon = held_out.forecast, held_out.target.shape[2]
     known = held_out.target.isfinite().flatten().nonzero()[:, 0]
@@ -112,20 +140,17 @@ def fit_corrections(
         loss = (
             distribution_loss(Forecast(median[..., None] + offsets, frame), target) / spread
         ).mean()
+        off = (given - torch.tensor([width, 0, 0, 0])) / torch.tensor(prior)
+        unlikely = (PRIOR_TAILS + 1) / 2 * (off.square() / PRIOR_TAILS).log1p().sum()
         # Near its least, the pinball loss's logarithm is a quarter of a normal's log likelihood.
-        total = (
-            4 * evidence * (loss + 1e-4).log()
-            + ((given - torch.tensor([caution, 0, 0, 0])) / torch.tensor(prior)).square().sum() / 2
-        )
+        total = 4 * evidence * (loss + 1e-4).log() + unlikely
         return total.item(), torch.autograd.grad(total, given)[0].numpy()
 
     units = zip(*(corrections(unit, horizon) for unit in np.eye(4)), strict=True)
     bases = [torch.from_numpy(np.log(rows)) for rows in units]
     with torch.inference_mode(False), torch.enable_grad():
-        options = {"maxfun": 20, "ftol": 1e-4}
-        return minimize(
-            surprise, np.zeros(4), jac=True, bounds=[(-9, 5), *[(-1, 1)] * 3], options=options
-        ).x
+        options, bounds = {"maxfun": 20, "ftol": 1e-4}, [(-9, 5), *[(-1, 1)] * 3]
+        return minimize(surprise, [width, 0, 0, 0], jac=True, bounds=bounds, options=options).x
 
 
 def fit_dependence(scores: np.ndarray, evidence: float) -> Dependence:
@@ -147,20 +172,17 @@ def fit_dependence(scores: np.ndarray, evidence: float) -> Dependence:
 
 
 @torch.no_grad()
-def calibrate(model: Model, windows: AnyWindows, n_errors: int) -> Calibration:
-    """`n_errors` is the number of distinct values that the windows stand for."""
+def calibrate(model: Model, windows: AnyWindows, n_errors: int, history: Windows) -> Calibration:
+    """From held-out `windows`, which stand for `n_errors` distinct values, and all windows."""
     if not len(windows):
         return Calibration()
     held_out, task = held_out_forecasts(model, windows), model.spec.task
     if held_out.target.isnan().all():
         return Calibration()
     evidence = 1 / (task.horizon**OVERLAP / n_errors + 1 / MOST_EVIDENCE)
-    logs = fit_corrections(
-        held_out,
-        evidence,
-        PRIORS[bool(model.spec.settings.pretrained) and not model.spec.ridge],
-        CAUTION / (1 + n_errors / task.horizon),
-    )
+    as_shipped = model.spec.settings.pretrained and tunes_readout(model) and not model.spec.ridge
+    width = expected_width(model, held_out, n_errors / task.horizon, history)
+    logs = fit_corrections(held_out, evidence, PRIORS[bool(as_shipped)], width)
     widths, stretch = corrections(logs, task.horizon)
     found = Calibration((tuple(widths.tolist()),), tuple(stretch.tolist()))
 

@@ -241,7 +241,7 @@ class Training:
             self.ridge = self.ridge.join(self.windows, self.held_out, n_windows)
         if self.calibrates:
             self.model.calibration = calibrate(
-                self.model, self.held_out or self.windows, self.n_errors
+                self.model, self.held_out or self.windows, self.n_errors, self.everything
             )
         if self.ridge is not None and self.held_out is not None and not self.paper:
             self.ridge.solve_again(self._all_windows())
