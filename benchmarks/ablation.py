@@ -19,7 +19,7 @@ ABLATIONS = {
     "no ridge": "training.ridge.SHARES=()",
     "any ridge that gains": "training.ridge.LUCK=(0, 0)",
     "no calibration": "training.calibration.MOST_EVIDENCE=1e-9",
-    "no caution in calibration": "training.calibration.CAUTION=0",
+    "no caution in calibration": "training.calibration.CAUTION=0;training.calibration.TUNED_CAUTION=0",
     "a freer calibration": "training.calibration.MOST_EVIDENCE=1e9",
     "no match of lumpy demand": "training.calibration.LEAPS=1e9",
     "no usual shape": "training.effects.PROFILE_SHARE=1",

@@ -18,7 +18,7 @@ from ..model.modes import evaluating
 from ..model.paths import Dependence
 from ..model.whole import Model, map_tensors
 from ..rollout import windows_per_batch
-from .encoded import AnyWindows
+from .encoded import AnyWindows, EncodedWindows
 from .recipe import tunes_readout
 
 SEQUENCES = 1024
@@ -37,6 +37,8 @@ OVERLAP = 0.75
 # The logarithm by which a spread is too small, over the root of one more than the held-out
 # horizons: a model that was chosen on few is luckier on them than it will be again.
 CAUTION = 0.25
+# The same for any tuned read-out, which has learned its spread from errors that it was fitted to.
+TUNED_CAUTION = 0.04
 # The number of leaps from the floor at which a surplus of lumpy demand is half believed.
 LEAPS = 10.0
 GROWTH = (0.1, 1.0)
@@ -88,13 +90,12 @@ def demand_ratio(model: Model, windows: Windows) -> float:
     return float((demand.sum() / expected.sum()).log().clamp(-1, 0.2) * leaps / (leaps + LEAPS))
 
 
-def expected_width(model: Model, held_out: HeldOut, n_windows: float, history: Windows) -> float:
+def expected_width(model: Model, held_out: HeldOut, caution: float, history: Windows) -> float:
     """The logarithm of the width, before the hold-out is heard.
 
     The mean of lumpy demand grows with the width. A hold-out has too few leaps to settle that, so
     it is the width at which the forecasts of the whole `history` add up.
     """
-    caution = CAUTION / (1 + n_windows) ** 0.5
     lumpy = float((held_out.forecast.frame.lump > 0).double().mean())
     return caution + lumpy * (demand_ratio(model, history) - caution) if lumpy else caution
 
@@ -181,7 +182,9 @@ def calibrate(model: Model, windows: AnyWindows, n_errors: int, history: Windows
         return Calibration()
     evidence = 1 / (task.horizon**OVERLAP / n_errors + 1 / MOST_EVIDENCE)
     as_shipped = model.spec.settings.pretrained and tunes_readout(model) and not model.spec.ridge
-    width = expected_width(model, held_out, n_errors / task.horizon, history)
+    tuned = isinstance(windows, EncodedWindows)
+    caution = CAUTION / (1 + n_errors / task.horizon) ** 0.5 + TUNED_CAUTION * tuned
+    width = expected_width(model, held_out, caution, history)
     logs = fit_corrections(held_out, evidence, PRIORS[bool(as_shipped)], width)
     widths, stretch = corrections(logs, task.horizon)
     found = Calibration((tuple(widths.tolist()),), tuple(stretch.tolist()))
