@@ -144,7 +144,7 @@ class Objective:
     """What is minimised, and how fast. darts has its own names for these."""
 
     learning_rate: float | None = parameter(
-        None, POSITIVE, "Peak learning rate. None is 0.001 from pretrained weights, else 0.005."
+        None, POSITIVE, "Peak learning rate. None is 0.003 from pretrained weights, else 0.005."
     )
     loss: str | None = parameter(
         None,

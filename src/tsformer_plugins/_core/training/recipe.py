@@ -30,7 +30,7 @@ AVERAGE_SHARE = 0.1  # the running average's memory, as a share of the search
 WEIGHT_DECAY = 0.05
 MAX_GRADIENT_NORM = 1.0
 DIVERGENCE = 1e3  # a fit whose loss has grown by this factor has diverged
-LEARNING_RATE, TUNING_RATE = 5e-3, 1e-3  # the peak, from scratch and from pretrained weights
+LEARNING_RATE, TUNING_RATE = 5e-3, 3e-3  # the peak, from scratch and from pretrained weights
 # Shares of the peak learning rate.
 FINAL_RATE = 0.1
 LAST_PASS_RATE = 0.3
@@ -38,7 +38,7 @@ FINE_TUNING_RATE = 0.3
 WARM_START_RATE = 0.3  # of the rate of fine-tuning
 LINEAR_PATH_RATE = 0.15
 NEW_LAYER_RATE = 3.0  # of a pretrained model
-PRETRAINED_NETWORK_RATE = 0.3
+PRETRAINED_NETWORK_RATE = 0.1
 
 
 def peak_rate(model: Model, given: float | None, fresh: bool) -> float:
