@@ -18,7 +18,7 @@ from ..model.modes import evaluating
 from ..model.paths import Dependence
 from ..model.whole import Model, map_tensors
 from ..rollout import windows_per_batch
-from .encoded import AnyWindows, EncodedWindows
+from .encoded import AnyWindows
 from .recipe import tunes_readout
 
 SEQUENCES = 1024
@@ -37,10 +37,8 @@ OVERLAP = 0.75
 # The logarithm by which a spread is too small, over the root of one more than the held-out
 # horizons: a model that was chosen on few is luckier on them than it will be again.
 CAUTION = 0.25
-# The same for any tuned read-out, which has learned its spread from errors that it was fitted to.
-TUNED_CAUTION = 0.04
-# The number of leaps from the floor at which a surplus of lumpy demand is half believed.
-LEAPS = 10.0
+# At this many independent errors, and leaps from the floor, the history is half believed.
+ERRORS, LEAPS = 50.0, 10.0
 GROWTH = (0.1, 1.0)
 CORRELATED_STEPS = 32
 # The candidates [candidate, field] for a `Dependence`.
@@ -78,26 +76,45 @@ def held_out_forecasts(model: Model, windows: AnyWindows) -> HeldOut:
     return map_tensors(lambda *tensors: torch.cat(tensors).cpu(), *parts)
 
 
-def demand_ratio(model: Model, windows: Windows) -> float:
+def normal_scores(held_out: HeldOut, calibration: Calibration) -> np.ndarray:
+    """[batch, target, horizon]: standard normal where the forecasts are right; NaN for no value."""
+    distribution = calibrated(held_out.forecast, calibration, "median")
+    levels = distribution.probability_below(held_out.target)
+    # A value on the floor stands for any level up to the floor's.
+    ties = np.random.default_rng(0).random(levels.shape)
+    levels = np.where((held_out.target <= distribution.floor).numpy(), ties * levels, levels)
+    return np.where(held_out.target.isnan(), np.nan, ndtri(levels.clip(0.002, 0.998)))
+
+
+def demand_ratio(outcomes: HeldOut, n_values: int) -> float:
     """The logarithm of lumpy demand over its forecast mean, as far as there is evidence for it."""
-    forecast, target = held_out_forecasts(model, windows)
+    forecast, target = outcomes
     lumpy = target.isfinite() & (forecast.frame.lump > 0)
     demand, expected = target[lumpy], calibrated(forecast, Calibration(), "mean").point[lumpy]
     if not (demand.sum() > 0 and expected.sum() > 0):
         return 0.0
-    distinct = min(windows.n_values / target.numel(), 1)
-    leaps = distinct / (demand / demand.sum()).square().sum()
+    leaps = min(n_values / target.numel(), 1) / (demand / demand.sum()).square().sum()
     return float((demand.sum() / expected.sum()).log().clamp(-1, 0.2) * leaps / (leaps + LEAPS))
 
 
-def expected_width(model: Model, held_out: HeldOut, caution: float, history: Windows) -> float:
-    """The logarithm of the width, before the hold-out is heard.
+def error_ratio(outcomes: HeldOut, n_values: int) -> float:
+    """The logarithm of the errors' size over their forecast size, likewise."""
+    sizes = np.abs(normal_scores(outcomes, Calibration()))
+    if np.isnan(sizes).all():
+        return 0.0
+    evidence = n_values / sizes.shape[2] ** OVERLAP
+    ratio = np.nanquantile(sizes, 0.8) / ndtri(0.9)
+    return float(np.log(max(ratio, 0.01)) * evidence / (evidence + ERRORS))
 
-    The mean of lumpy demand grows with the width. A hold-out has too few leaps to settle that, so
-    it is the width at which the forecasts of the whole `history` add up.
+
+def expected_width(model: Model, history: Windows, lumpy: float, caution: float) -> float:
+    """The logarithm of the width that the whole history asks for, before the hold-out is heard.
+
+    The mean of lumpy demand grows with the width, so that share `lumpy` asks to add up.
     """
-    lumpy = float((held_out.forecast.frame.lump > 0).double().mean())
-    return caution + lumpy * (demand_ratio(model, history) - caution) if lumpy else caution
+    outcomes = held_out_forecasts(model, history)
+    usual = error_ratio(outcomes, history.n_values) + caution
+    return usual + lumpy * (demand_ratio(outcomes, history.n_values) - usual)
 
 
 def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
@@ -182,19 +199,14 @@ def calibrate(model: Model, windows: AnyWindows, n_errors: int, history: Windows
         return Calibration()
     evidence = 1 / (task.horizon**OVERLAP / n_errors + 1 / MOST_EVIDENCE)
     as_shipped = model.spec.settings.pretrained and tunes_readout(model) and not model.spec.ridge
-    tuned = isinstance(windows, EncodedWindows)
-    caution = CAUTION / (1 + n_errors / task.horizon) ** 0.5 + TUNED_CAUTION * tuned
-    width = expected_width(model, held_out, caution, history)
+    caution = CAUTION / (1 + n_errors / task.horizon) ** 0.5
+    lumpy = float((held_out.forecast.frame.lump > 0).double().mean())
+    width = expected_width(model, history, lumpy, caution)
     logs = fit_corrections(held_out, evidence, PRIORS[bool(as_shipped)], width)
     widths, stretch = corrections(logs, task.horizon)
     found = Calibration((tuple(widths.tolist()),), tuple(stretch.tolist()))
 
-    distribution = calibrated(held_out.forecast, found, task.point)
-    levels = distribution.probability_below(held_out.target)
-    # A value on the floor stands for any level up to the floor's.
-    ties = np.random.default_rng(0).random(levels.shape)
-    levels = np.where((held_out.target <= distribution.floor).numpy(), ties * levels, levels)
-    scores = np.where(held_out.target.isnan(), np.nan, ndtri(levels.clip(0.002, 0.998)))
+    scores = normal_scores(held_out, found)
     dependence = fit_dependence(scores.reshape(-1, task.horizon), n_errors / task.horizon)
 
     growth = Calibration.growth[0]

@@ -31,7 +31,7 @@ def rate_of(name: str, pretrained: bool) -> float:
         return recipe.LINEAR_PATH_RATE
     if pretrained and name.startswith("network"):
         return recipe.PRETRAINED_NETWORK_RATE
-    return recipe.NEW_LAYER_RATE if pretrained and name == "readout.from_task.weight" else 1.0
+    return recipe.NEW_LAYER_RATE if name == "readout.from_task.weight" else 1.0
 
 
 def make_optimizer(

@@ -37,7 +37,7 @@ LAST_PASS_RATE = 0.3
 FINE_TUNING_RATE = 0.3
 WARM_START_RATE = 0.3  # of the rate of fine-tuning
 LINEAR_PATH_RATE = 0.15
-NEW_LAYER_RATE = 3.0  # of a pretrained model
+NEW_LAYER_RATE = 3.0  # of the layer that reads this task's covariates and calendar
 PRETRAINED_NETWORK_RATE = 0.1
 
 

@@ -21,7 +21,7 @@ REFINEMENTS = 4
 # How far the regression may replace a pretrained network, and the gain that it must bring:
 # this much, and this over the number of held-out windows that do not overlap.
 SHARES = (0.25, 0.5, 0.75, 1.0)
-LUCK = (0.05, 0.5)
+LUCK = (0.02, 0.5)
 
 
 class Problem(NamedTuple):
