@@ -17,13 +17,14 @@ TUNING_VALUES = 2048
 TUNING_WINDOWS = 4096
 HELD_OUT_WINDOWS = 0.2  # beside those
 MAX_ENCODED_VALUES = 2**26
-# A gain on the hold-out that luck could give: this much, and this over its number of windows.
-LUCK = (0.005, 0.3)
+# A gain on the hold-out that luck could give, times its number of windows.
+LUCK = 0.3
 ROUNDS = 10
 PATIENCE = 3  # rounds
 VALIDATION_SEQUENCES = 1024
 SCORED_VALUES = 2**17
-LAST_PASS_SHARE = 0.7  # of the steps that led to the best weights
+# Of the steps that led to the best weights: from scratch, and from pretrained weights.
+LAST_PASS_SHARE = (0.7, 0.3)
 LEAST_LAST_PASS = 2
 WARM_START_STEPS = 20
 AVERAGE_SHARE = 0.1  # the running average's memory, as a share of the search
@@ -50,7 +51,7 @@ def peak_rate(model: Model, given: float | None, fresh: bool) -> float:
 def trust(gain: float, n_windows: float) -> float:
     """How far to move from pretrained weights to tuned ones that lower the held-out loss by the
     share `gain`, on `n_windows` windows that do not overlap."""
-    luck = LUCK[0] + LUCK[1] / n_windows
+    luck = LUCK / n_windows
     return gain**2 / (gain**2 + luck**2) if gain > 0 else 0.0
 
 

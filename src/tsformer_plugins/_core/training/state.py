@@ -47,8 +47,8 @@ class Training:
 
     The search trains on all but the hold-out, and scores a running average of the weights after
     each round. It ends with the budget, or when the score stalls. Pretrained weights then move
-    towards the best ones as far as the hold-out can vouch for. Others take the best ones, and a
-    shorter last pass over all windows, since the newest data matter most.
+    towards the best ones as far as the hold-out can vouch for. Others take the best ones. A
+    shorter last pass then trains on all windows, since the newest data matter most.
     """
 
     def __init__(
@@ -76,7 +76,9 @@ class Training:
         # Without a hold-out, the training windows stand in, unless an earlier fit had one.
         self.calibrates = calibrates and (fresh or held_out is not None)
         self.n_errors = (held_out or windows).n_values
-        self.has_last_pass = searched is not windows and not (self.paper or self.pretrained)
+        has_last_pass = searched is not windows and not self.paper
+        self.last_pass_share = has_last_pass * recipe.LAST_PASS_SHARE[bool(self.pretrained)]
+        self.trust = 1.0  # in what the search has found
         self._plan_steps(settings)
         self.sampler = torch.Generator().manual_seed(seed)
         self.history: list[dict[str, float]] = []
@@ -106,9 +108,7 @@ class Training:
         if budget is None:
             budget = recipe.default_steps(self.model, n_windows, self.batch_size)
         self.budget = budget if n_windows else 0
-        self.search_steps = math.ceil(
-            self.budget / (1 + recipe.LAST_PASS_SHARE * self.has_last_pass)
-        )
+        self.search_steps = math.ceil(self.budget / (1 + self.last_pass_share))
         self.steps_per_pass = max(len(self.windows) // self.batch_size, 1)
         self.round_steps = min(max(math.ceil(self.search_steps / recipe.ROUNDS), 10), 1000)
         if self.paper:
@@ -180,10 +180,10 @@ class Training:
         )
         if self.step >= self.end and searching:
             self._end_search()
-            if self.has_last_pass and self.best is not None:
-                n_steps = math.ceil(recipe.LAST_PASS_SHARE * self.best.step)
-                self.end = min(self.step + max(n_steps, recipe.LEAST_LAST_PASS), self.budget)
-                self.windows = self.everything
+            if self.last_pass_share and self.best is not None:
+                n_steps = max(self.last_pass_share * self.best.step, recipe.LEAST_LAST_PASS)
+                self.end = min(self.step + math.ceil(self.trust * n_steps), self.budget)
+                self.windows = self._all_windows()
         if self.step >= self.end:
             self.finish()
 
@@ -232,9 +232,9 @@ class Training:
             self._take(self.trained if self.paper else self.average)
         elif self.pretrained:
             first = self.history[0]["validation_loss"]
-            share = recipe.trust((first - self.best.loss) / (abs(first) + 1e-12), n_windows)
+            self.trust = recipe.trust((first - self.best.loss) / (abs(first) + 1e-12), n_windows)
             pairs = zip(self.start, self.best.weights, strict=True)
-            self._take([start.lerp(best, share) for start, best in pairs])
+            self._take([start.lerp(best, self.trust) for start, best in pairs])
         else:
             self._take(self.best.weights)
         if self.pretrained and self.ridge is not None and self.held_out is not None:
