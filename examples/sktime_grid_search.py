@@ -15,7 +15,7 @@ pipeline = TransformedTargetForecaster(
     [("log", LogTransformer()), ("model", PyraformerForecaster(max_steps=100, random_state=0))]
 )
 cv = ExpandingWindowSplitter(fh, initial_window=108, step_length=12)
-search = ForecastingGridSearchCV(pipeline, cv, {"model__context_length": [6, 24, 36]})
+search = ForecastingGridSearchCV(pipeline, cv, {"model__context_length": [6, 36]})
 search.fit(train, fh=fh)
 
 error = (abs(search.predict() - test) / test).mean()

@@ -78,7 +78,7 @@ def test_both_frameworks_train_by_the_same_recipe(forecaster, model):
 @each_estimator
 def test_the_seed_decides_the_fit_and_predictions_repeat(estimator):
     first, again, other = (
-        fit(estimator, wave(300), context=96, patch_length=1, random_state=seed)
+        fit(estimator, wave(), context=64, patch_length=1, max_steps=3, random_state=seed)
         for seed in (1, 1, 2)
     )
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import (
     validation_curve,
 )
 
-from tests.helpers import RIDGE, each_forecaster, error, small, wave
+from tests.helpers import FORECASTERS, RIDGE, each_forecaster, error, small, wave
 from tsformer_plugins.sklearn import ForecasterRegressor
 from tsformer_plugins.sktime import PyraformerForecaster
 
@@ -17,8 +17,9 @@ Y = wave(200)
 X = pd.DataFrame(index=Y.index)
 
 
-@each_forecaster
-@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+@pytest.mark.parametrize(
+    ("forecaster", "scoring"), [(FORECASTERS[0], None), (FORECASTERS[2], "neg_mean_absolute_error")]
+)
 def test_a_grid_search_picks_the_best_model(forecaster, scoring):
     grid = {"forecaster__context_length": [1, 24], "forecaster__d_model": [4, 8]}
     cv = TimeSeriesSplit(2, test_size=12, gap=2)

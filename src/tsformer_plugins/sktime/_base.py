@@ -95,10 +95,8 @@ class NetworkForecaster(
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Small settings for sktime's conformance suite."""
         from_scratch = {"d_model": 8, "n_layers": 1, "channels": "mixed", "linear_path": False}
-        return [
-            {"max_steps": 0},
-            from_scratch | {"context_length": 4, "horizon": 2, "max_steps": 1},
-        ]
+        brief = {"context_length": 4, "horizon": 2, "max_steps": 1, "validation_fraction": 0}
+        return [{"max_steps": 0}, from_scratch | brief]
 
     # Training
 

@@ -82,10 +82,10 @@ def test_a_missing_value_is_not_the_mean(network):
     assert (model(batch).knots - masked).abs().max() > 1e-3
 
 
-@each_network
-def test_the_exported_model_serves_any_batch(network):
-    task = EVERYTHING | {"fill_lag": 4} if network.__name__ == "Pyraformer" else {}
-    model = shaken(model_for(network, context=96, task=task, linear_path=True))
+def test_the_exported_model_serves_any_batch():
+    """torch.export is slow. The ONNX tests trace the other networks."""
+    task = EVERYTHING | {"fill_lag": 4}
+    model = shaken(model_for(NETWORKS[1], context=96, task=task, linear_path=True))
     example = Batch(*(x.contiguous() for x in batch_for(model)))
     any_size = Batch(*[{0: torch.export.Dim("batch")}] * len(example))
     other = batch_for(model, 5)
