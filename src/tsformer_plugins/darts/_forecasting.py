@@ -39,7 +39,8 @@ class Forecasting(MixedCovariatesTorchModel):
             and not self.model_params.get("batch_size")
         ):
             core = self.model.core
-            kwargs["batch_size"] = windows_per_batch(core.spec, self.model.n_targets, core.device)
+            size = windows_per_batch(core.spec, self.model.n_targets, core.device)
+            kwargs["batch_size"] = 2 * size  # Lightning adds its own cost to each batch
         kwargs["dataloader_kwargs"] = {"pin_memory": False} | (
             kwargs.get("dataloader_kwargs") or {}
         )

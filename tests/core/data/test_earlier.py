@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.core.build import series_set
-from tsformer_plugins._core.data.earlier import lowest, running, typical_change
+from tsformer_plugins._core.data.earlier import never_negative, running, typical_change
 from tsformer_plugins._core.data.task import Task
 
 TASK = Task(context_length=3, horizon=2, shift=1)
@@ -32,4 +32,4 @@ def test_the_typical_change_skips_gaps_and_flat_stretches():
     values = torch.tensor([torch.nan, 5, 5, 7, torch.nan, -1, -1], dtype=torch.float64)
 
     np.testing.assert_allclose(typical_change(values), [0, 0, 0, 2, 2, 4, 4])
-    np.testing.assert_array_equal(lowest(values), [np.nan, 5, 5, 5, 5, -1, -1])
+    np.testing.assert_array_equal(never_negative(values), [0, 1, 1, 1, 1, 0, 0])

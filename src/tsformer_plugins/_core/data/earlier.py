@@ -12,9 +12,10 @@ def last_observation(values: Tensor) -> Tensor:
     return values.gather(-1, steps.where(values == values, 0).cummax(-1).values)
 
 
-def lowest(values: Tensor) -> Tensor:
-    least = values.nan_to_num(torch.inf, torch.inf).cummin(-1).values
-    return least.where(least < torch.inf, torch.nan)
+def never_negative(values: Tensor) -> Tensor:
+    """1 from the first observation until the first negative one, and else 0."""
+    observed = (values == values).cumsum(-1) > 0
+    return (observed & ((values < 0).cumsum(-1) == 0)).to(values.dtype)
 
 
 def typical_change(values: Tensor) -> Tensor:
@@ -31,7 +32,7 @@ def typical_change(values: Tensor) -> Tensor:
 # later one. NaN is a missing value on the way in, and "nothing observed yet" on the way out.
 STATISTICS: dict[str, Callable[[Tensor], Tensor]] = {
     "last": last_observation,
-    "lowest": lowest,
+    "never negative": never_negative,
     "change": typical_change,
 }
 

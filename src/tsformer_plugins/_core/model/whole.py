@@ -193,7 +193,7 @@ class ForecastModel(Model):
         # A series that has never changed may yet do so, the more likely the shorter it is.
         varies, n_observed = target.scale > 0, target.observed.sum(2, keepdim=True).clamp(min=1)
         guess = target.loc.abs().where(target.loc != 0, 1) / n_observed**2
-        bounded = batch.statistic("lowest") >= 0
+        bounded = batch.statistic("never negative") > 0
         if settings.nonnegative != "auto":
             bounded = torch.full_like(bounded, settings.nonnegative)
         floor = torch.zeros_like(guess).masked_fill(~bounded, -torch.inf)

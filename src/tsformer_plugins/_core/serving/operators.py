@@ -229,7 +229,7 @@ def cumsum(w: Writer, out: Variable, x: Operand, axis: int) -> str:
 
 
 def running_extreme(kind: str, w: Writer, out: Variable, x: Operand, axis: int) -> str:
-    """ONNX has none. Each round looks twice as far back as the one before."""
+    """ONNX has none. Each round looks twice as far back, until one changes nothing."""
 
     def look_back(w: Writer, values: str, lag: Any, minus_lag: Any) -> str:
         first, rest = (w("Slice", values, [0], stop, [axis]) for stop in (lag, minus_lag))
@@ -243,8 +243,11 @@ def running_extreme(kind: str, w: Writer, out: Variable, x: Operand, axis: int) 
     body = Writer(prefix=f"after_{values}_")
     state = {"go": torch.bool, "values": out.dtype, "lag": torch.int64, "length": torch.int64}
     lag = body("Add", "lag", "lag")
-    goes_on = body("Squeeze", body("Less", lag, "length"))
-    updates = goes_on, look_back(body, "values", "lag", body("Neg", "lag")), lag, "length"
+    updated = look_back(body, "values", "lag", body("Neg", "lag"))
+    same = body("Cast", body("Equal", updated, "values"), to=element_type(torch.int32))
+    changed = body("Less", body("ReduceMin", same, keepdims=0), body.value(1, torch.int32))
+    goes_on = body("And", changed, body("Squeeze", body("Less", lag, "length")))
+    updates = goes_on, updated, lag, "length"
     graph = body.graph(
         [declared("round", torch.int64, []), *(declared(*item) for item in state.items())],
         {u: declared(f"next_{n}", t) for u, (n, t) in zip(updates, state.items(), strict=True)},

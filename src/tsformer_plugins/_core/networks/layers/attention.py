@@ -11,7 +11,7 @@ from ...config.settings import ModelSettings
 from ...config.spec import Spec
 from .dense import AddNorm, Dense, FeedForward
 
-# Multiply-adds per head below which two plain products beat the fused CPU kernel.
+# Multiply-adds per head below which two plain products train faster than the fused CPU kernel.
 TINY_ATTENTION = 20_000
 
 
@@ -35,7 +35,8 @@ def attend(
 ) -> Tensor:
     """Softmax attention on [..., head, token, dim]. `mask` is True where a query may read a key."""
     n_queries, dim = queries.shape[-2:]
-    if not queries.is_cpu or n_queries * keys.shape[-2] * dim > TINY_ATTENTION:
+    tiny = n_queries * keys.shape[-2] * dim <= TINY_ATTENTION
+    if not (tiny and queries.is_cpu and queries.requires_grad):
         return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
     if causal:
         mask = torch.ones(n_queries, n_queries, dtype=torch.bool).tril()
