@@ -6,8 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.signal import lfilter
 
-from tests.helpers import each_estimator, each_forecaster, each_framework, error, fit, predict, wave
+from tests.helpers import (
+    each_estimator,
+    each_forecaster,
+    each_framework,
+    error,
+    fit,
+    panel,
+    predict,
+    wave,
+)
 from tsformer_plugins._core.pretrained import weights
 from tsformer_plugins.sktime import InformerForecaster, PyraformerForecaster, Time2VecLSTMForecaster
 
@@ -18,6 +28,18 @@ def unchanged(fitted):
     shipped = weights.shipped(model.spec.network)
     own = weights.general_weights(model)
     return {n for n in own if torch.equal(own[n][tuple(map(slice, shipped[n].shape))], shipped[n])}
+
+
+@each_forecaster
+@pytest.mark.parametrize("memory", [0, 0.5, 0.95])
+def test_the_network_reads_from_the_context_how_long_shocks_last(forecaster, memory):
+    shocks = np.random.default_rng(0).normal(size=(80, 200))
+    values = lfilter([1], [1, -memory], shocks)
+    y = panel({i: pd.Series(own) for i, own in enumerate(values)})
+
+    found = forecaster(max_steps=0, nonnegative=False).fit(y, fh=[1]).predict()["y"]
+
+    assert np.polyfit(values[:, -1], found, 1)[0] == pytest.approx(memory, abs=0.25)
 
 
 @each_estimator

@@ -8,6 +8,7 @@ import pytest
 import torch
 from darts.utils.callbacks import PyTorchLightningPruningCallback
 from darts.utils.data import SequentialTorchTrainingDataset
+from darts.utils.likelihood_models import QuantileRegression
 from pytorch_lightning import Trainer
 from pytorch_lightning.accelerators import CPUAccelerator, MPSAccelerator
 from pytorch_lightning.callbacks import EMAWeightAveraging, LambdaCallback, WeightAveraging
@@ -83,11 +84,22 @@ def test_metrics_are_logged_for_the_hold_out():
 
 
 @each_model
-@pytest.mark.parametrize(("settings", "least"), [({"d_model": 8}, 1e-4), ({}, 1e-5)])
-def test_lr_find_suggests_a_rate_that_trains(model, settings, least, empty_folder):
+@pytest.mark.parametrize("settings", [{"d_model": 8}, {}])
+def test_lr_find_suggests_a_rate_that_trains(model, settings, empty_folder):
     rate = small(model, **settings).lr_find(TRAIN, num_training=50).suggestion()
 
-    assert least < rate < 0.1
+    assert 1e-4 < rate < 0.1
+
+
+def test_a_checkpoint_of_darts_own_epochs_is_calibrated(tmp_path):
+    folder = {"model_name": "run", "work_dir": str(tmp_path)}
+    own = {"n_epochs": 1, "max_steps": None, "likelihood": QuantileRegression([0.1, 0.5, 0.9])}
+    fitted = small(PyraformerModel, save_checkpoints=True, **folder, **own).fit(TRAIN)
+
+    loaded = PyraformerModel.load_from_checkpoint(best=False, **folder)
+
+    quantiles = [model.predict(6, predict_likelihood_parameters=True) for model in (fitted, loaded)]
+    assert quantiles[0] == quantiles[1]
 
 
 @pytest.mark.parametrize(

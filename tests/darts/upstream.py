@@ -46,6 +46,7 @@ EXCLUDED = {
         TypeError,
         OWN_MODELS_FAIL,
     ),
+    "test_lr_find": (AssertionError, "its worst rate also forecasts its ramp to within 0.6%"),
     "test_partial_freeze": (AssertionError, LAYER_NAMES),
     "test_partial_unfreeze": (AssertionError, LAYER_NAMES),
     "test_enable_finetuning_with_load_weights": (AssertionError, LAYER_NAMES),
@@ -53,8 +54,11 @@ EXCLUDED = {
     "test_verify_dtypes_after_loading": (NOT_RAISED, MIXED_FORMATS),
     "test_verify_dtypes_warning": (NOT_RAISED, MIXED_FORMATS),
 }
-# Excused only where it misses by a rounding error.
-SEVEN_DECIMALS = "test_historical_forecasts_with_scaler"
+# It must fail where it has a val_series.
+WITH_SCALER = "test_historical_forecasts_with_scaler"
+CALIBRATES = "takes a val_series to change nothing, but it calibrates the forecast"
+# These compare 6 or 7 decimals, so they may miss by a rounding error, and by no more.
+ROUNDED = (WITH_SCALER, "test_optimized_historical_forecasts_torch_with_encoders")
 
 
 def refuse_download(self):
@@ -101,8 +105,8 @@ class Selection:
             return (yield)
         except AssertionError as failure:
             miss = re.search(r"Max absolute difference among violations: (\S+)", str(failure))
-            if pyfuncitem.originalname == SEVEN_DECIMALS and miss and float(miss[1]) < 1e-4:
-                pytest.xfail(f"a threshold of 7 decimals, {FLOAT64}")
+            if pyfuncitem.originalname in ROUNDED and miss and float(miss[1]) < 1e-4:
+                pytest.xfail(f"a threshold {FLOAT64}")
             raise
 
     def pytest_collection_modifyitems(self, config, items):
@@ -110,7 +114,12 @@ class Selection:
         config.hook.pytest_deselected(items=list(set(items) - set(kept)))
         items[:] = kept
         for item in items:
-            if excuse := EXCLUDED.get(item.originalname) or EXCLUDED.get(item.name):
+            excuse = EXCLUDED.get(item.originalname) or EXCLUDED.get(item.name)
+            if item.originalname == WITH_SCALER:
+                _, retrains, _, _, validates, model = item.callspec.params["params"]
+                calibrates = retrains and validates and model is self.model
+                excuse = (AssertionError, CALIBRATES) if calibrates else None
+            if excuse:
                 exception, reason = excuse
                 item.add_marker(pytest.mark.xfail(reason=reason, raises=exception, strict=True))
 

@@ -157,6 +157,8 @@ class ForecastModule(RecipeHooks, PLForecastingModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
+        if hasattr(self, "plan") and not (self.plan.budgeted or self.plan.probing):
+            self.measure(self.core)  # this epoch's weights may be the ones that are used
         # Weight averaging saves its own copy of the module, of which only the weights are current.
         weights = dict(self.named_parameters())
         saved = checkpoint["state_dict"]
