@@ -1,13 +1,14 @@
 import os
 
+# The models here are tiny, and the suite runs in several processes. Set before any library loads.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 import torch
 from hypothesis import settings
 
 torch.cuda.is_available()  # CUDA reads its environment once, so let it see the real one
 os.environ["MPLBACKEND"] = "Agg"
-# The models here are tiny, and the suite runs in several processes.
-torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
 settings.load_profile("seeded")

@@ -36,6 +36,11 @@ if __name__ == "__main__":
 """
 
 
+@pytest.fixture(autouse=True)
+def workers_choose_their_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+
+
 @pytest.mark.parametrize("framework", ["sktime", "darts"])
 def test_two_ranks_end_with_the_same_weights_and_a_sound_forecast(framework, tmp_path):
     script = tmp_path / "train.py"
