@@ -94,6 +94,7 @@ def demand_ratio(outcomes: HeldOut, n_values: int) -> float:
     if not (demand.sum() > 0 and expected.sum() > 0):
         return 0.0
     leaps = min(n_values / target.numel(), 1) / (demand / demand.sum()).square().sum()
+    # Launches and outbreaks leave a shortfall that will not recur, so that side has a low limit.
     return float((demand.sum() / expected.sum()).log().clamp(-1, 0.2) * leaps / (leaps + LEAPS))
 
 
