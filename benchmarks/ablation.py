@@ -15,6 +15,7 @@ from . import suite, tasks
 ABLATIONS = {
     "no tuning": "training.recipe.TUNING_STEPS=0",
     "full trust": "training.recipe.LUCK=0",
+    "no evening of the hold-out": "training.recipe.STRETCHES=1",
     "no last pass": "training.recipe.LAST_PASS_SHARE=(0, 0)",
     "no level shifts in tuning": "training.encoded.SHIFTED=0",
     "no ridge": "training.ridge.SHARES=()",

@@ -134,6 +134,12 @@ class Windows:
         keys = torch.rand(len(rows), self.per_origin, generator=generator).log() / lateness[:, None]
         return self.describe(keys.flatten().topk(at_most).indices.sort().values)
 
+    def stretches(self, described: Tensor, at_most: int) -> tuple[Tensor, ...]:
+        """The places in `described` [window, 4] of runs in time, each about a horizon or longer."""
+        to_end = described[:, 2] - described[:, 0]
+        count = min(max(int(to_end.median()) * 2 // self.task.horizon, 1), at_most)
+        return to_end.argsort(stable=True).chunk(count)
+
     def gather(self, described: Tensor) -> Example:
         """The example for described windows [batch, 4]."""
         origins, series, stops, column = described.unbind(1)

@@ -19,6 +19,7 @@ HELD_OUT_WINDOWS = 0.2  # beside those
 MAX_ENCODED_VALUES = 2**26
 # A gain on the hold-out that luck could give, times its number of windows.
 LUCK = 0.3
+STRETCHES = 8  # of time, in the hold-out
 ROUNDS = 10
 PATIENCE = 3  # rounds
 VALIDATION_SEQUENCES = 1024

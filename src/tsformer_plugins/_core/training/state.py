@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
@@ -73,6 +74,7 @@ class Training:
         )
         self.windows: AnyWindows = searched
         self.held_out: AnyWindows | None = held_out
+        self.judged = self.held_out  # as the search scores it
         # Without a hold-out, the training windows stand in, unless an earlier fit had one.
         self.calibrates = calibrates and (fresh or held_out is not None)
         self.n_errors = (held_out or windows).n_values
@@ -121,7 +123,15 @@ class Training:
         self.windows = EncodedWindows.of(model, searched, chosen, self.sampler)
         if held_out is not None:
             chosen = held_out.evenly_chosen(recipe.held_out_to_encode(model, held_out))
-            self.held_out = EncodedWindows.of(model, held_out, chosen)
+            self.judged = self.held_out = EncodedWindows.of(model, held_out, chosen)
+            if len(stretches := held_out.stretches(chosen, recipe.STRETCHES)) > 2:
+                self.judged = self._evened([self.held_out.only(ids) for ids in stretches])
+
+    def _evened(self, stretches: list[EncodedWindows]) -> EncodedWindows:
+        """No stretch counts for more than a typical one, so that a single holiday or outage does
+        not decide whether tuning pays."""
+        losses = np.abs([self._score(stretch, recipe.VALIDATION_SEQUENCES) for stretch in stretches]) + 1e-12
+        return EncodedWindows.weighted(stretches, np.minimum(np.median(losses) / losses, 1))
 
     def _start_ridge(self, model: ForecastModel, loss_name: str | None) -> None:
         """A new network starts from the regression. Beside a pretrained one, it has to wait."""
@@ -165,10 +175,10 @@ class Training:
         if self.step and not training_loss < self.divergence:
             raise diverged(self.step)
         score, searching = math.nan, self.last_pass_from < 0
-        if self.held_out is not None and searching and self.budget:
+        if self.judged is not None and searching and self.budget:
             latest = self._copy()
             self._take(latest if self.paper else self.average)
-            score = self._score(self.held_out, recipe.VALIDATION_SEQUENCES)
+            score = self._score(self.judged, recipe.VALIDATION_SEQUENCES)
             if self.best is None or score < self.best.loss:
                 self.best = Snapshot(score, self.step, self._copy())
             self._take(latest)
