@@ -86,9 +86,11 @@ def test_metrics_are_logged_for_the_hold_out():
 @each_model
 @pytest.mark.parametrize("settings", [{"d_model": 8}, {}])
 def test_lr_find_suggests_a_rate_that_trains(model, settings, empty_folder):
-    rate = small(model, **settings).lr_find(TRAIN, num_training=50).suggestion()
+    found = small(model, **settings).lr_find(TRAIN, min_lr=1e-6, num_training=40)
 
-    assert 1e-4 < rate < 0.1
+    rates, losses = found.results["lr"], found.results["loss"]
+    assert 1e-3 < found.suggestion() < 0.2
+    assert losses[rates.index(found.suggestion())] < 0.9 * losses[0]
 
 
 def test_a_checkpoint_of_darts_own_epochs_is_calibrated(tmp_path):

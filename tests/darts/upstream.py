@@ -46,7 +46,6 @@ EXCLUDED = {
         TypeError,
         OWN_MODELS_FAIL,
     ),
-    "test_lr_find": (AssertionError, "its worst rate also forecasts its ramp to within 0.6%"),
     "test_partial_freeze": (AssertionError, LAYER_NAMES),
     "test_partial_unfreeze": (AssertionError, LAYER_NAMES),
     "test_enable_finetuning_with_load_weights": (AssertionError, LAYER_NAMES),

@@ -13,6 +13,7 @@ from darts.utils.data import SequentialTorchTrainingDataset
 from .._core.training.state import check_weights
 from ._datasets import DataModule
 from ._planning import plan_fit
+from ._rate_finder import RateFinder
 from ._trainer import check_trainer, no_banner, with_defaults
 from .module import ForecastModule
 
@@ -24,7 +25,7 @@ class Fitting(MixedCovariatesTorchModel):
     """Plans each fit, and undoes one that fails."""
 
     model: Any
-    _probing = False
+    _probed: list[float] | None = None
 
     def _build_train_dataset(
         self,
@@ -107,7 +108,7 @@ class Fitting(MixedCovariatesTorchModel):
         module.plan = plan_fit(
             self, module, train_dataset, val_dataset, loader, own_duration, verbose
         )
-        module.plan.probing = self._probing
+        module.plan.probed = self._probed
         if module.plan.fresh:
             self._setup_finetuning(module)
         return params | {
@@ -129,8 +130,9 @@ class Fitting(MixedCovariatesTorchModel):
     @wraps(MixedCovariatesTorchModel.lr_find)
     def lr_find(self, *args: Any, **kwargs: Any) -> Any:
         with self._undone(always=True), no_banner():
-            self._probing = True
-            return super().lr_find(*args, **TUNER_EPOCHS | kwargs)
+            self._probed = []
+            sweep = super().lr_find(*args, **TUNER_EPOCHS | kwargs)
+            return sweep and RateFinder(sweep, self._probed)
 
     @wraps(MixedCovariatesTorchModel.scale_batch_size)
     def scale_batch_size(self, *args: Any, **kwargs: Any) -> int:

@@ -36,7 +36,11 @@ class Plan:
     budgeted: bool  # the recipe chooses the batches and the end; else darts' epochs do
     own_optimizer: bool
     verbose: bool | None
-    probing: bool = False  # only `lr_find`'s trial steps are taken
+    probed: list[float] | None = None  # the losses of `lr_find`'s steps, if only those are taken
+
+    @property
+    def probing(self) -> bool:
+        return self.probed is not None
 
     @property
     def holds_out(self) -> bool:

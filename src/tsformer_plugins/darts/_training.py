@@ -100,7 +100,6 @@ class RecipeHooks(Base):
         self.progress = Progress(self.core.spec.network, self.n_steps, shown and plan.verbose)
         self.losses: list[Tensor] = []
         self.first_step = self.global_step
-        self.origin: list[tuple[Tensor, Any]] = []  # where `lr_find` starts each trial
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         if self.plan.probing:  # the same dropout at each step, as the batch is the same
@@ -160,18 +159,10 @@ class RecipeHooks(Base):
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         if not self.paper and self.trainer.gradient_clip_val is None:
             clip_gradients(optimizer)
-        if self.plan.probing:
-            self._return_to_the_first_step()
-
-    @torch.no_grad()
-    def _return_to_the_first_step(self) -> None:
-        """Try each rate alone. Many tiny steps add up, and would make a tiny rate look good."""
-        trained = [weights for weights in self.parameters() if weights.grad is not None]
-        self.origin = self.origin or [
-            (weights.clone(), weights.grad.clone()) for weights in trained
-        ]
-        for weights, (values, gradient) in zip(trained, self.origin, strict=True):
-            weights.copy_(values).grad = gradient.clone()
+        if self.plan.probed is not None:
+            self.plan.probed.append(float(self.losses[-1]))
+            for group in optimizer.param_groups:  # the sweep has given them all one rate
+                group["lr"] *= group.get("share", 1)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         self.progress.update()
@@ -224,6 +215,6 @@ class RecipeHooks(Base):
         """Drop the training data and the progress bar, however the fit has ended."""
         if hasattr(self, "progress"):
             self.progress.close()
-        for name in ("plan", "recipe", "progress", "losses", "origin"):
+        for name in ("plan", "recipe", "progress", "losses"):
             self.__dict__.pop(name, None)
         draw_from(self.core, None)

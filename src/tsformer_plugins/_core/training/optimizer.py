@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -47,16 +48,12 @@ def make_optimizer(
     for name, weights in model.named_parameters():
         decays = not (paper or pretrained) and name.startswith(("network", "readout"))
         decay = recipe.WEIGHT_DECAY * (decays and weights.ndim > 1)
-        rate = rate_of(name, bool(pretrained)) * learning_rate
-        groups.setdefault((rate, decay), []).append(weights)
+        groups.setdefault((rate_of(name, bool(pretrained)), decay), []).append(weights)
+    peak: Any = torch.tensor(learning_rate, device=model.device) if capturable else learning_rate
     optimizer = torch.optim.AdamW(
         [
-            {
-                "params": params,
-                "lr": torch.tensor(rate, device=model.device) if capturable else rate,
-                "weight_decay": decay,
-            }
-            for (rate, decay), params in sorted(groups.items(), reverse=True)
+            {"params": params, "lr": peak * part, "share": part, "weight_decay": decay}
+            for (part, decay), params in sorted(groups.items(), reverse=True)
         ],
         fused=True,
         capturable=capturable,

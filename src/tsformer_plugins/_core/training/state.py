@@ -130,7 +130,10 @@ class Training:
     def _evened(self, stretches: list[EncodedWindows]) -> EncodedWindows:
         """No stretch counts for more than a typical one, so that a single holiday or outage does
         not decide whether tuning pays."""
-        losses = np.abs([self._score(stretch, recipe.VALIDATION_SEQUENCES) for stretch in stretches]) + 1e-12
+        losses = (
+            np.abs([self._score(stretch, recipe.VALIDATION_SEQUENCES) for stretch in stretches])
+            + 1e-12
+        )
         return EncodedWindows.weighted(stretches, np.minimum(np.median(losses) / losses, 1))
 
     def _start_ridge(self, model: ForecastModel, loss_name: str | None) -> None:
