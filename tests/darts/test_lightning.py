@@ -12,11 +12,13 @@ from darts.utils.likelihood_models import QuantileRegression
 from pytorch_lightning import Trainer
 from pytorch_lightning.accelerators import CPUAccelerator, MPSAccelerator
 from pytorch_lightning.callbacks import EMAWeightAveraging, LambdaCallback, WeightAveraging
+from pytorch_lightning.tuner.lr_finder import _LRFinder
 from torch.nn.utils import parameters_to_vector
 from torchmetrics import MeanAbsoluteError
 
 from tests.helpers import as_darts, each_model, error, small, wave
 from tsformer_plugins.darts import PyraformerModel
+from tsformer_plugins.darts._rate_finder import RateFinder
 
 SERIES = as_darts(wave(206))
 TRAIN, TEST = SERIES[:200], SERIES[200:]
@@ -89,8 +91,17 @@ def test_lr_find_suggests_a_rate_that_trains(model, settings, empty_folder):
     found = small(model, **settings).lr_find(TRAIN, min_lr=1e-6, num_training=40)
 
     rates, losses = found.results["lr"], found.results["loss"]
-    assert 1e-3 < found.suggestion() < 0.2
+    assert 5e-4 < found.suggestion() < 0.2
     assert losses[rates.index(found.suggestion())] < 0.9 * losses[0]
+
+
+def test_the_suggested_rate_lies_in_the_valley_and_not_in_a_lucky_dip():
+    sweep, rates = _LRFinder("exponential", 1e-8, 1, 100), np.geomspace(1e-8, 1, 100)
+    sweep.results = {"lr": rates.tolist()}
+    losses = 1 + ((np.arange(100) - 70) / 10) ** 2
+    losses[90], losses[95:] = 0.1, np.nan
+
+    assert RateFinder(sweep, losses.tolist()).suggestion() == rates[70]
 
 
 def test_a_checkpoint_of_darts_own_epochs_is_calibrated(tmp_path):

@@ -4,8 +4,8 @@ import numpy as np
 from pytorch_lightning.tuner.lr_finder import _LRFinder
 from scipy.ndimage import maximum_filter1d
 
-# The rates that must all be good, so that a lucky dip amid divergence is not chosen.
-NEIGHBOURS = 5
+# The share of the sweep's rates that must all be good, so that no lucky dip amid divergence wins.
+NEIGHBOURS = 0.05
 
 
 class RateFinder(_LRFinder):
@@ -19,7 +19,8 @@ class RateFinder(_LRFinder):
 
     def suggestion(self, skip_begin: int = 10, skip_end: int = 1) -> float | None:
         """The rate with the lowest loss, but for the first and last few."""
-        losses = maximum_filter1d(np.nan_to_num(self.results["loss"], nan=np.inf), NEIGHBOURS)
+        width = max(round(NEIGHBOURS * self.num_training), 1)
+        losses = maximum_filter1d(np.nan_to_num(self.results["loss"], nan=np.inf), width)
         places = range(skip_begin, len(losses) - skip_end)
         self._optimal_idx = min(places, key=losses.__getitem__, default=None)
         return None if self._optimal_idx is None else self.results["lr"][self._optimal_idx]
