@@ -26,7 +26,7 @@ def test_a_sliced_feed_forward_equals_the_whole(monkeypatch):
 @pytest.mark.parametrize("onednn", [True, False])
 def test_the_convolution_is_a_width_three_conv1d(onednn, monkeypatch):
     monkeypatch.setattr(dense, "has_onednn", lambda: onednn)
-    layer, x = dense.Convolution(4, 6).double(), noise(2, 9, 4).requires_grad_()
+    layer, x = dense.Convolution(16, 6).double(), noise(2, 9, 16).requires_grad_()
 
     plain = F.conv1d(x.mT, layer.kernel.weight[..., 0], layer.kernel.bias, padding=1).mT
 

@@ -15,6 +15,8 @@ from .randomness import Stochastic
 LARGE_PRODUCT = 8_000_000
 # Hidden activations per slice of the feed-forward block, so that a slice stays in cache.
 SLICE_ELEMENTS = 2_000_000
+# Below this many inputs, oneDNN's convolution is slower than a product.
+FEW_FEATURES = 16
 
 SHORTCUTS: ContextVar[bool] = ContextVar("shortcuts", default=True)
 
@@ -61,10 +63,7 @@ class Dense(nn.Linear):
 
 
 class Dropout(Stochastic):
-    """Dropout that cuts each 64-bit random number into eight draws.
-
-    The rate is therefore rounded to a multiple of 1/256, between 1/256 and 255/256.
-    """
+    """Dropout that draws the places to drop, which are few, and not a coin for every place."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -73,11 +72,9 @@ class Dropout(Stochastic):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return x
-        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
-        draws = words.random_(-(2**63), None, generator=self.generator).view(torch.uint8)
-        dropped = min(max(round(256 * self.rate), 1), 255)
-        keep = draws[: x.numel()].view(x.shape).to(x.dtype).ge_(dropped)
-        return x * keep.mul_(256 / (256 - dropped))
+        count = math.ceil(-math.log1p(-self.rate) * x.numel())  # some places are drawn twice
+        places = torch.randint(x.numel(), (count,), device=x.device, generator=self.generator)
+        return (x.flatten() * (1 / (1 - self.rate))).index_fill_(0, places, 0).view(x.shape)
 
 
 class AddNorm(nn.Module):
@@ -120,7 +117,7 @@ class Convolution(nn.Module):
         self.kernel = nn.Conv2d(n_in, n_out, (3, 1), padding=(1, 0))
 
     def forward(self, x: Tensor) -> Tensor:
-        if eager_cpu(x) and not has_onednn():
+        if eager_cpu(x) and (x.shape[2] < FEW_FEATURES or not has_onednn()):
             around = torch.cat(
                 [F.pad(x[:, :-1], (0, 0, 1, 0)), x, F.pad(x[:, 1:], (0, 0, 0, 1))], 2
             )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ...config.spec import Spec
-from .dense import Convolution, Dense, Dropout
+from .dense import Convolution, Dense, Dropout, linear
 from .time_encoding import time_features
 
 
@@ -26,6 +26,7 @@ class Embedding(nn.Module):
         self.values = Convolution(spec.token_features, spec.d_model)
         n_conditions = spec.window_statistics + time_features(spec) + spec.static_features
         self.conditions = Dense(n_conditions, spec.d_model, bias=False) if n_conditions else None
+        self.n_statistics = spec.window_statistics
         self.dropout = Dropout(spec.settings.dropout)
         # Weights that serve any context count positions from the cutoff.
         first = first - spec.past_tokens if spec.settings.pretrained else 0
@@ -36,5 +37,9 @@ class Embedding(nn.Module):
         """Both inputs are [sequence, token, feature]; the result is [sequence, token, width]."""
         x = self.values(values) + self.positions
         if self.conditions is not None:
-            x = x + self.conditions(conditions)
+            weight, n = self.conditions.weight, self.n_statistics
+            if n:  # all of a window's tokens have the same
+                x = x + linear(conditions[:, :1, :n], weight[:, :n])
+            if n < weight.shape[1]:
+                x = x + linear(conditions[..., n:], weight[:, n:])
         return self.dropout(x)

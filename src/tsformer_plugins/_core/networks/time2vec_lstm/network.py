@@ -11,9 +11,11 @@ from ...config.parameters import one_of, parameter, with_default
 from ...config.settings import ModelSettings
 from ...config.spec import Spec
 from ..base import Network, Tokens
-from ..layers.dense import Dropout
+from ..layers.dense import Dropout, eager_cpu
 from ..layers.time_encoding import time_features
 from .time_gates import TimeGatedLSTM
+
+PIECE = 4096  # tokens
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,8 +47,19 @@ def run_lstm(layer: nn.Module, x: Tensor) -> Tensor:
     narrow = x.is_cpu and torch.is_autocast_enabled("cpu")
     if narrow and not cpu_has_lstm(torch.get_autocast_dtype("cpu")):
         with torch.autocast("cpu", enabled=False):
-            return layer(x.to(next(layer.parameters()).dtype))[0]
-    return layer(x)[0]
+            return in_pieces(layer, x.to(next(layer.parameters()).dtype))
+    return in_pieces(layer, x)
+
+
+def in_pieces(layer: nn.Module, x: Tensor) -> Tensor:
+    """oneDNN's workspace for one long run would outgrow the cache, and be faulted in anew."""
+    if not eager_cpu(x) or x.shape[1] <= PIECE:
+        return layer(x)[0]
+    outputs, state = [], None
+    for piece in x.split(PIECE, 1):
+        output, state = layer(piece, state)
+        outputs.append(output)
+    return torch.cat(outputs, 1)
 
 
 class Time2VecLSTM(Network):
