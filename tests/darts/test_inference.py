@@ -150,3 +150,13 @@ def test_forecasts_that_start_together_each_keep_their_own_labels():
     assert (one.metadata, one.static_covariates["area"].iloc[0]) == ({"shop": "north"}, 3)
     assert (other.time_index.name, list(other.components)) == ("hour", ["new_a", "new_b"])
     assert (other.metadata, earlier.start_time()) == (None, Y.end_time())
+
+
+def test_series_that_end_together_keep_their_own_unit_of_time():
+    model, y = small(PyraformerModel).fit(as_darts(wave())), wave()
+    alike = [as_darts(y.set_axis(y.index.as_unit(unit))) for unit in ("s", "ns")]
+
+    forecasts = model.predict(2, alike)
+
+    assert [one.time_index.unit for one in forecasts] == ["s", "ns"]
+    assert {one.start_time() for one in forecasts} == {y.index[-1] + y.index.freq}

@@ -1,6 +1,6 @@
 """darts' `predict` and `historical_forecasts`, on the core's windows."""
 
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -71,10 +71,17 @@ class Forecasting(MixedCovariatesTorchModel):
 
 def as_series(forecasts: np.ndarray, schemas: list[dict], starts: list) -> list[TimeSeries]:
     """`forecasts` are [series, step, component, sample]."""
-    times = cache(partial(generate_index, length=forecasts.shape[1]))
+
+    @cache
+    def times(start: Any, unit: str | None, frequency: Any, name: str) -> Any:
+        """`unit` tells apart starts that are equal."""
+        return generate_index(start, length=forecasts.shape[1], freq=frequency, name=name)
+
     return [
         TimeSeries(
-            times(start, freq=schema["time_freq"], name=schema["time_name"]).view(),
+            times(
+                start, getattr(start, "unit", None), schema["time_freq"], schema["time_name"]
+            ).view(),
             values,
             components=schema["columns"],
             static_covariates=schema["static_covariates"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,4 +174,11 @@ def time_at(series: Any, position: int) -> Any:
     """The time stamp at `position`, which may lie beyond the end of the series."""
     if position < len(series):
         return series._time_index[position]
-    return series.end_time() + (position + 1 - len(series)) * series.freq
+    end = series._time_index.values[-1]
+    return steps_after(end, end.dtype, position + 1 - len(series), series.freq)
+
+
+@lru_cache(maxsize=1024)  # many series end together, and pandas is slow to step one stamp
+def steps_after(end: Any, dtype: np.dtype, n_steps: int, frequency: Any) -> Any:
+    """`dtype` tells apart equal stamps in different units."""
+    return (pd.Timestamp(end) if dtype.kind == "M" else int(end)) + n_steps * frequency
