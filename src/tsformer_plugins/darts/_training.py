@@ -207,7 +207,7 @@ class RecipeHooks(Base):
         """Calibrate weights that the recipe has not chosen."""
         windows = self.plan.windows.to(core.device)
         if not self.fits_a_point:
-            held_out = (self.plan.validation or windows).to(core.device)
+            held_out = self.plan.validation.to(core.device) if self.plan.validation else windows
             core.calibration = calibrate(core, held_out, held_out.n_values, windows)
         core.record.period_effects = period_effects(core, windows)
 

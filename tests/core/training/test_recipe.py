@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from tests.core.build import Pyraformer, each_variant, series_set, spec_for
+from tests.core.build import Pyraformer, Time2VecLSTM, each_variant, series_set, spec_for
 from tsformer_plugins._core.config.settings import Objective, TrainingSettings
 from tsformer_plugins._core.data.windows import Windows
 from tsformer_plugins._core.training import losses, recipe, state
 from tsformer_plugins._core.training.fitting import Fitter
 from tsformer_plugins._core.training.loop import run
-from tsformer_plugins._core.training.start import new_model
+from tsformer_plugins._core.training.periods import period_effects
+from tsformer_plugins._core.training.start import model_for_data, new_model
 from tsformer_plugins._core.training.state import Training
 
 SINE = series_set(np.sin(np.arange(300) / 2) + 0.05 * np.random.default_rng(0).normal(size=300))
@@ -55,6 +56,39 @@ def test_the_last_pass_includes_the_hold_out_and_stays_in_the_budget():
 
     assert len(fit.windows) == searched + len(fit.held_out)
     assert fit.last_pass_from < fit.step <= 60
+
+
+def test_one_loud_stretch_does_not_decide_the_held_out_score():
+    def first_scores(loudness):
+        values = np.sin(np.arange(800) / 2) + 0.2 * np.random.default_rng(0).normal(size=800)
+        values[-6:] += loudness  # the last labels, which few contexts hold
+        data = series_set(values)
+        model = model_for_data(Pyraformer, Pyraformer.Settings(), data, 0, 48, 4)
+        model.tune_only_the_readout()
+        windows = Windows(data.to_panel(model.spec.task), model.spec.task, True)
+        fit = Training(model, TrainingSettings(max_steps=4), windows, losses.Loss(), 0)
+        scores = np.array([fit._score(part, 1024) for part in (fit.judged, fit.held_out)])
+        assert fit.history[0]["validation_loss"] == pytest.approx(scores[1], rel=1e-4)
+        return scores
+
+    evened, plain = first_scores(5) / first_scores(0)
+
+    assert evened < 1.5 < 2 < plain
+
+
+@torch.no_grad()
+def test_a_periods_effect_is_how_far_forecasts_move_without_it():
+    model = new_model(spec_for(Time2VecLSTM, horizon=32, n_frequencies=3), SINE, 0).eval()
+    windows = Windows(SINE.to_panel(model.spec.task), model.spec.task, True)
+    batch, gain = windows.gather(windows.evenly_chosen(4)).batch, model.time.gain
+    whole, expected = model(batch).median, []
+    for silenced in torch.eye(3):
+        model.time.gain = gain * (1 - silenced[:, None])
+        expected.append(float((model(batch).median - whole).square().mean().sqrt()))
+    model.time.gain = gain
+
+    assert period_effects(model, windows) == pytest.approx(expected, rel=1e-3)
+    assert min(expected) > 0
 
 
 def test_the_papers_recipe_halves_the_rate_after_each_pass():

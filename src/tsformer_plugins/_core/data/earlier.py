@@ -29,7 +29,7 @@ def typical_change(values: Tensor) -> Tensor:
 
 
 # Each maps values [..., time] to [..., time] by cumulative operations, so that no step reads a
-# later one. NaN is a missing value on the way in, and "nothing observed yet" on the way out.
+# later one. NaN is a missing value.
 STATISTICS: dict[str, Callable[[Tensor], Tensor]] = {
     "last": last_observation,
     "never negative": never_negative,

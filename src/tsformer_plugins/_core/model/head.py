@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..networks.layers.dense import eager_cpu
 from .constants import constant
 from .distribution import LEVELS, MEDIAN, TAILS, Distribution, mean_of, moments, variance_of
 from .fitted import Calibration
@@ -15,6 +16,7 @@ from .fitted import Calibration
 # The logarithm of a spread, then the gap between each two knots.
 N_OUTPUTS = len(LEVELS)
 NORMAL = ndtri(LEVELS)
+NORMAL_GAPS = np.diff(NORMAL).tolist()
 # A far quantile's pinball loss is small, so it is raised to be learned about as fast as the median.
 LEVEL_WEIGHTS = np.exp(NORMAL**2 / 4) / np.exp(NORMAL**2 / 4).sum()
 # The Huber loss is quadratic up to this many typical changes, and linear beyond.
@@ -55,6 +57,12 @@ class Forecast(NamedTuple):
         return self.knots[..., MEDIAN]
 
 
+def from_median(gaps: Tensor) -> Tensor:
+    """The knots' distances [..., knot] from the median, given the gaps [..., gap] between them."""
+    rising = F.pad(gaps.cumsum(-1), (1, 0))
+    return rising - rising[..., MEDIAN, None]
+
+
 def forecast_from(centre: Tensor, outputs: Tensor, frame: Frame) -> Forecast:
     """Knots around centre [batch, target, horizon], from outputs [..., N_OUTPUTS].
 
@@ -63,9 +71,8 @@ def forecast_from(centre: Tensor, outputs: Tensor, frame: Frame) -> Forecast:
     """
     outputs = outputs * frame.varies[..., None]
     spread = frame.noise[..., None] * (outputs[..., :1] + 0.3).clamp(-12, 12).exp()
-    gaps = constant(np.diff(NORMAL).tolist(), outputs) * F.softplus(outputs[..., 1:] + 0.54)
-    rising = F.pad(gaps.cumsum(-1), (1, 0))
-    offsets = spread * (rising - rising[..., MEDIAN, None])
+    gaps = constant(NORMAL_GAPS, outputs) * F.softplus(outputs[..., 1:] + 0.54)
+    offsets = spread * from_median(gaps)
     return Forecast((centre * frame.varies)[..., None] + offsets, frame)
 
 
@@ -97,9 +104,8 @@ def calibrated(forecast: Forecast, calibration: Calibration, kind: str) -> Distr
     """The distribution [batch, target, horizon] that a user is given."""
     knots, frame = forecast
     gaps = knots.diff() * constant(calibration.stretch, knots)
-    rising = F.pad(gaps.cumsum(-1), (1, 0))
     widths = constant(calibration.widths_for(*knots.shape[1:3]).tolist(), knots)
-    knots = forecast.median[..., None] + widths[..., None] * (rising - rising[..., MEDIAN, None])
+    knots = forecast.median[..., None] + widths[..., None] * from_median(gaps)
     knots = (frame.loc[..., None] + frame.scale[..., None] * knots).maximum(frame.floor[..., None])
     point = point_of(knots, kind).where(frame.varies, frame.loc).maximum(frame.floor)
     return Distribution(point, knots, frame.floor.expand_as(point), calibration.tails)
@@ -124,10 +130,13 @@ def distribution_loss(forecast: Forecast, target: Tensor) -> Tensor:
     leap lies, but the mean depends on it. So there the mean's error counts too.
     """
     knots, frame = forecast
+    loss = pinball(knots, target, frame.scaled(frame.floor))
+    if eager_cpu(knots) and not frame.lump.any():
+        return loss
     error = trainable_point(forecast, "mean", target) - target
     error = error / frame.lump.where(frame.lump > 0, torch.inf)
     squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=MEAN_REACH)
-    return pinball(knots, target, frame.scaled(frame.floor)) + MEAN_WEIGHT * frame.lump * squared
+    return loss + MEAN_WEIGHT * frame.lump * squared
 
 
 def explicit_loss(name: str, forecast: Forecast, kind: str, target: Tensor, size: Tensor) -> Tensor:

@@ -24,12 +24,16 @@ class TaskFeatures(nn.Module):
         # Without a guide, these move a step only where the papers' linear layer cannot.
         self.acts_alone = bool(task.n_known) or self.learned_time
 
-    def of_covariates(self, covariates: Scaled | None, like: Tensor) -> Tensor:
-        """[batch, horizon, feature]: each covariate at the step (a past one, at the cutoff), its
-        distance from its recent mean, and its size, for effects that rise on both sides. `like` is
-        [batch, horizon, ...]."""
+    def unlearned(self, covariates: Scaled | None, stamps: Tensor, dtype: torch.dtype) -> Tensor:
+        """[batch, horizon, feature]: the covariates and the calendar, which a fit computes once."""
+        calendar = self.calendar(stamps).to(dtype)
         if covariates is None:
-            return like[..., :0]
+            return calendar
+        return torch.cat([self._of_covariates(covariates), calendar], 2)
+
+    def _of_covariates(self, covariates: Scaled) -> Tensor:
+        """[batch, horizon, feature]: each covariate at the step (a past one, at the cutoff), its
+        distance from its recent mean, and its size, for effects that rise on both sides."""
         task, context = self.task, self.task.context_length
         values, observed = covariates.normalised.clamp(-REACH, REACH), covariates.observed
         recent = slice(max(context - max(2 * task.horizon, task.season), 0), context)
@@ -40,12 +44,11 @@ class TaskFeatures(nn.Module):
         at_step = torch.cat([latest, values[:, task.n_past :, context:]], 1)
         return torch.cat([at_step, at_step - mean, at_step.abs()], 1).mT
 
-    def forward(
-        self, covariates: Tensor, static: Tensor, stamps: Tensor, time: nn.Module
-    ) -> Tensor:
+    def forward(self, unlearned: Tensor, static: Tensor, stamps: Tensor, time: nn.Module) -> Tensor:
         """[batch, target or 1, horizon, feature], from the fields of an `Encoded`."""
-        times = [self.calendar(stamps), *([time(stamps)] if self.learned_time else [])]
-        shared = torch.cat([covariates, *(x.to(covariates.dtype) for x in times)], 2)[:, None]
+        if self.learned_time:
+            unlearned = torch.cat([unlearned, time(stamps).to(unlearned.dtype)], 2)
+        shared = unlearned[:, None]
         if not static.shape[2]:
             return shared
         static = static.clamp(-REACH, REACH)[:, :, None].expand(-1, -1, shared.shape[2], -1)

@@ -50,7 +50,7 @@ class Encoded(NamedTuple):
 
     prepared: Prepared
     states: Tensor  # [batch, sequence, state, width]
-    covariates: Tensor  # [batch, horizon, feature]
+    of_steps: Tensor  # [batch, horizon, feature]: covariates and calendar
     static: Tensor  # [batch, target, feature]
     stamps: Tensor  # [batch, stamp, horizon]
 
@@ -212,12 +212,12 @@ class ForecastModel(Model):
         )
         states = self.run_network(tokens, precision)
         states = states.unflatten(0, (-1, 1 if self.spec.mixed else batch.past_target.shape[1]))
-        of_steps = self.task_features.of_covariates(covariates, prepared.steps[:, 0])
+        of_steps = self.task_features.unlearned(covariates, batch.future_stamps, self.dtype)
         return Encoded(prepared, states, of_steps, static, batch.future_stamps)
 
     def decode(self, encoded: Encoded) -> Forecast:
         prepared = encoded.prepared
-        features = self.task_features(encoded.covariates, encoded.static, encoded.stamps, self.time)
+        features = self.task_features(encoded.of_steps, encoded.static, encoded.stamps, self.time)
         values, outputs = self.readout(encoded.states, prepared.steps, features)
         gates, shape = outputs.tensor_split([-head.N_OUTPUTS], -1)
         if self.effects is None:

@@ -11,9 +11,9 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from ..data.windows import Windows, evenly_spread
-from ..model.distribution import LEVELS, MEDIAN
+from ..model.distribution import MEDIAN
 from ..model.fitted import Calibration
-from ..model.head import NORMAL, Forecast, calibrated, distribution_loss
+from ..model.head import NORMAL, Forecast, calibrated, distribution_loss, from_median
 from ..model.modes import evaluating
 from ..model.paths import Dependence
 from ..model.whole import Model, map_tensors
@@ -108,14 +108,13 @@ def error_ratio(outcomes: HeldOut, n_values: int) -> float:
     return float(np.log(max(ratio, 0.01)) * evidence / (evidence + ERRORS))
 
 
-def expected_width(model: Model, history: Windows, lumpy: float, caution: float) -> float:
+def expected_width(history: HeldOut, n_values: int, lumpy: float, caution: float) -> float:
     """The logarithm of the width that the whole history asks for, before the hold-out is heard.
 
     The mean of lumpy demand grows with the width, so that share `lumpy` asks to add up.
     """
-    outcomes = held_out_forecasts(model, history)
-    usual = error_ratio(outcomes, history.n_values) + caution
-    return usual + lumpy * (demand_ratio(outcomes, history.n_values) - usual)
+    usual = error_ratio(history, n_values) + caution
+    return usual + lumpy * (demand_ratio(history, n_values) - usual) if lumpy else usual
 
 
 def corrections(logs: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
@@ -149,13 +148,12 @@ def fit_corrections(
         .double()
         .where(on_floor, median + spread * errors.clamp(-limit, limit))
     )
-    towards = torch.arange(len(LEVELS) - 1)[:, None] < torch.arange(len(LEVELS))
-    towards = towards.double() - towards[:, MEDIAN, None].double()  # [gap, knot]: gaps to offsets
+    gaps = knots.diff()
 
     def surprise(logs: np.ndarray) -> tuple[float, np.ndarray]:
         given = torch.tensor(logs, requires_grad=True)
         widths, stretch = ((given @ basis).exp() for basis in bases)
-        offsets = knots.diff() @ (stretch[:, None] * towards) * widths[known % horizon, None, None]
+        offsets = from_median(gaps * stretch) * widths[known % horizon, None, None]
         loss = (
             distribution_loss(Forecast(median[..., None] + offsets, frame), target) / spread
         ).mean()
@@ -202,7 +200,8 @@ def calibrate(model: Model, windows: AnyWindows, n_errors: int, history: Windows
     as_shipped = model.spec.settings.pretrained and tunes_readout(model) and not model.spec.ridge
     caution = CAUTION / (1 + n_errors / task.horizon) ** 0.5
     lumpy = float((held_out.forecast.frame.lump > 0).double().mean())
-    width = expected_width(model, history, lumpy, caution)
+    whole = held_out if windows is history else held_out_forecasts(model, history)
+    width = expected_width(whole, history.n_values, lumpy, caution)
     logs = fit_corrections(held_out, evidence, PRIORS[bool(as_shipped)], width)
     widths, stretch = corrections(logs, task.horizon)
     found = Calibration((tuple(widths.tolist()),), tuple(stretch.tolist()))

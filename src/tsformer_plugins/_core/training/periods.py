@@ -1,6 +1,7 @@
 """How much each of Time2Vec's periods matters, measured while the training data are at hand."""
 
 import torch
+from torch.func import functional_call
 
 from ..model.modes import evaluating
 from ..model.whole import Model
@@ -8,7 +9,8 @@ from ..networks.layers.time_encoding import Time2Vec
 from ..rollout import windows_per_batch
 from .encoded import AnyWindows
 
-SEQUENCES = 32
+# The windows to measure on: enough for this many forecast values, within these bounds.
+VALUES, WINDOWS = 128, (4, 32)
 
 
 @torch.no_grad()
@@ -16,14 +18,16 @@ def period_effects(model: Model, windows: AnyWindows) -> list[float] | None:
     """Silence each frequency in turn, and measure how far the standardised forecasts move."""
     if not isinstance(model.time, Time2Vec) or not model.time.n_periodic or not len(windows):
         return None
-    columns = windows.columns_per_window
-    count = min(SEQUENCES // columns, windows_per_batch(model.spec, columns, model.device))
-    batch = windows.gather(windows.evenly_chosen(max(count, 1))).batch
+    columns, gain = windows.columns_per_window, model.time.gain
+    at_once = windows_per_batch(model.spec, columns, model.device)
+    count = min(max(VALUES // model.spec.task.horizon, WINDOWS[0]), WINDOWS[1]) // columns
+    described = windows.evenly_chosen(max(min(count, at_once), 1))
+    silenced = torch.eye(len(gain) + 1, device=gain.device)[:, 1:, None]  # none, then each
+    medians = []
     with evaluating(model):
-        whole, effects = model(batch).median, []
-        for gain in model.time.gain:
-            amplitude = gain.clone()
-            gain.zero_()
-            effects.append(float((model(batch).median - whole).square().mean().sqrt()))
-            gain.copy_(amplitude)
-    return effects
+        for gains in (gain * (1 - silenced)).split(max(at_once // len(described), 1)):
+            batch = windows.gather(torch.cat([described] * len(gains))).batch
+            each = {"time.gain": gains.repeat_interleave(len(described), 0)}
+            medians.append(functional_call(model, each, (batch,)).median.reshape(len(gains), -1))
+    found = torch.cat(medians)
+    return (found[1:] - found[0]).square().mean(1).sqrt().tolist()

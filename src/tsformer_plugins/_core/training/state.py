@@ -74,7 +74,8 @@ class Training:
         )
         self.windows: AnyWindows = searched
         self.held_out: AnyWindows | None = held_out
-        self.judged = self.held_out  # as the search scores it
+        self.judged: AnyWindows | None = held_out  # as the search scores it
+        self.score_scale = 1.0  # makes that score start at the plain loss, which others compare
         # Without a hold-out, the training windows stand in, unless an earlier fit had one.
         self.calibrates = calibrates and (fresh or held_out is not None)
         self.n_errors = (held_out or windows).n_values
@@ -110,7 +111,7 @@ class Training:
         if budget is None:
             budget = recipe.default_steps(self.model, n_windows, self.batch_size)
         self.budget = budget if n_windows else 0
-        self.search_steps = math.ceil(self.budget / (1 + self.last_pass_share))
+        self.search_steps = int(self.budget / (1 + self.last_pass_share)) or self.budget
         self.steps_per_pass = max(len(self.windows) // self.batch_size, 1)
         self.round_steps = min(max(math.ceil(self.search_steps / recipe.ROUNDS), 10), 1000)
         if self.paper:
@@ -125,16 +126,17 @@ class Training:
             chosen = held_out.evenly_chosen(recipe.held_out_to_encode(model, held_out))
             self.judged = self.held_out = EncodedWindows.of(model, held_out, chosen)
             if len(stretches := held_out.stretches(chosen, recipe.STRETCHES)) > 2:
-                self.judged = self._evened([self.held_out.only(ids) for ids in stretches])
+                self._even_out([self.held_out.only(ids) for ids in stretches])
 
-    def _evened(self, stretches: list[EncodedWindows]) -> EncodedWindows:
-        """No stretch counts for more than a typical one, so that a single holiday or outage does
-        not decide whether tuning pays."""
-        losses = (
-            np.abs([self._score(stretch, recipe.VALIDATION_SEQUENCES) for stretch in stretches])
-            + 1e-12
-        )
-        return EncodedWindows.weighted(stretches, np.minimum(np.median(losses) / losses, 1))
+    def _even_out(self, stretches: list[EncodedWindows]) -> None:
+        """No stretch of the hold-out counts for more than a typical one, so that a single holiday
+        or outage does not decide whether tuning pays."""
+        losses = np.abs([self._score(s, recipe.VALIDATION_SEQUENCES) for s in stretches]) + 1e-12
+        shares = np.minimum(np.median(losses) / losses, 1)
+        sizes = np.array([float(s.examples.weight.sum()) for s in stretches]) + 1e-12
+        self.judged = EncodedWindows.weighted(stretches, shares)
+        plain, evened = (np.average(losses, weights=w) for w in (sizes, sizes * shares))
+        self.score_scale = float(plain / evened)
 
     def _start_ridge(self, model: ForecastModel, loss_name: str | None) -> None:
         """A new network starts from the regression. Beside a pretrained one, it has to wait."""
@@ -181,7 +183,7 @@ class Training:
         if self.judged is not None and searching and self.budget:
             latest = self._copy()
             self._take(latest if self.paper else self.average)
-            score = self._score(self.judged, recipe.VALIDATION_SEQUENCES)
+            score = self.score_scale * self._score(self.judged, recipe.VALIDATION_SEQUENCES)
             if self.best is None or score < self.best.loss:
                 self.best = Snapshot(score, self.step, self._copy())
             self._take(latest)
