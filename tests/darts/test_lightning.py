@@ -91,7 +91,7 @@ def test_lr_find_suggests_a_rate_that_trains(model, settings, empty_folder):
     found = small(model, **settings).lr_find(TRAIN, min_lr=1e-6, num_training=40)
 
     rates, losses = found.results["lr"], found.results["loss"]
-    assert 5e-4 < found.suggestion() < 0.2
+    assert 5e-4 < found.suggestion() < 0.1
     assert losses[rates.index(found.suggestion())] < 0.9 * losses[0]
 
 
