@@ -362,11 +362,6 @@ def gather(w: Writer, out: Variable, x: Operand, axis: int, index: Operand) -> s
     return w("GatherElements", x, index, axis=axis)
 
 
-@translates("scatter")
-def scatter(w: Writer, out: Variable, x: Operand, axis: int, index: Operand, new: Operand) -> str:
-    return w("ScatterElements", x, index, new, axis=axis)
-
-
 @translates("unbind")
 def unbind(w: Writer, out: Variable, x: Any, axis: int = 0) -> list[str]:
     return [select(w, out, x, axis, i) for i in range(x.shape[axis])]

@@ -4,6 +4,7 @@ from torch.nn import functional as F
 
 from tests.core.build import assert_same_with_gradients, noise
 from tsformer_plugins._core.networks.layers import dense
+from tsformer_plugins._core.networks.layers.randomness import draw_from
 
 
 def test_a_large_product_equals_the_plain_one(monkeypatch):
@@ -23,14 +24,20 @@ def test_a_sliced_feed_forward_equals_the_whole(monkeypatch):
     assert_same_with_gradients(block(x), plain, [x, *block.parameters()])
 
 
-@pytest.mark.parametrize("onednn", [True, False])
-def test_the_convolution_is_a_width_three_conv1d(onednn, monkeypatch):
-    monkeypatch.setattr(dense, "has_onednn", lambda: onednn)
-    layer, x = dense.Convolution(16, 6).double(), noise(2, 9, 16).requires_grad_()
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16])
+def test_the_feed_forward_drops_as_plain_dropout_does(dtype):
+    block = dense.FeedForward(8, 64, 0.3).to(dtype)
+    x = noise(3, 31, 8).to(dtype).requires_grad_()
 
-    plain = F.conv1d(x.mT, layer.kernel.weight[..., 0], layer.kernel.bias, padding=1).mT
+    draw_from(block, torch.Generator().manual_seed(0))
+    plain = block.residual(x, block.down(block.dropout(F.gelu(block.up(x)))))
+    draw_from(block, torch.Generator().manual_seed(0))
+    found = block(x)
 
-    assert_same_with_gradients(layer(x), plain, [x, *layer.parameters()])
+    tolerance = {"atol": 30 * torch.finfo(dtype).eps, "rtol": 0}
+    slopes = [torch.autograd.grad(y[..., 0].sum(), x)[0] for y in (found, plain)]
+    torch.testing.assert_close(found, plain, **tolerance)
+    torch.testing.assert_close(*slopes, **tolerance)
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5])

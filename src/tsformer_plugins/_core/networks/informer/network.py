@@ -13,7 +13,7 @@ from ...config.spec import Spec
 from ...limits import MAX_CONTEXT
 from ..base import TIME2VEC, Network, Tokens
 from ..layers.attention import Attention, TransformerSettings, feed_forward
-from ..layers.dense import Convolution
+from ..layers.convolution import Convolution
 from ..layers.embedding import Embedding
 from .prob_sparse import ProbSparseAttention
 

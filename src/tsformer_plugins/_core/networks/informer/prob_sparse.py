@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from ...config.spec import Spec
-from ..layers.attention import Attention, attend, take_rows
+from ..layers.attention import Attention, add_rows, attend, take_rows
+from ..layers.dense import Dense, linear
 from ..layers.randomness import Stochastic
 
 
@@ -15,6 +16,9 @@ class ProbSparseAttention(Attention, Stochastic):
 
     All queries are scored against one shared key sample, which is a plain matrix product. The
     sample is redrawn in training and stored for evaluation, so forecasts are repeatable.
+
+    No token is projected. Each head's weights are applied to its few sampled keys and active
+    queries instead, which then meet the tokens as they are. The result is the same.
     """
 
     key_sample: Tensor
@@ -29,37 +33,64 @@ class ProbSparseAttention(Attention, Stochastic):
 
     def forward(self, x: Tensor, skip: int = 0) -> Tensor:  # type: ignore[override]
         """Map [sequence, token, width] to the same, less the first `skip` tokens."""
-        keys, values = self.heads(self.key(x)), self.heads(self.value(x))
         if self.n_active == x.shape[1]:
-            attended = attend(self.heads(self.query(x)), keys, values, causal=self.causal)
-        else:
-            attended = self._attend_sparsely(x, keys, values)
-        return self.merge(x[:, skip:], attended[:, :, skip:])
-
-    def _attend_sparsely(self, x: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        active = self._select(x, keys)
-        # Only the active queries need a gradient, so they alone are projected again with one.
-        inputs = take_rows(x, active.transpose(0, 1))
-        weight = self.query.weight.unflatten(0, (self.n_heads, -1))
-        queries = torch.baddbmm(
-            self.query.bias.view(self.n_heads, 1, -1), inputs.flatten(1, 2), weight.mT
-        )
-        queries = queries.unflatten(1, (x.shape[0], -1)).transpose(0, 1)
-        position = torch.arange(x.shape[1], device=x.device)
-        mask = position <= active[..., None] if self.causal else None
-        attended = attend(queries, keys, values, mask)
+            projected = (self.heads(layer(x)) for layer in (self.query, self.key, self.value))
+            return self.merge(x[:, skip:], attend(*projected, causal=self.causal)[:, :, skip:])
+        skipped, kept = x.split([skip, x.shape[1] - skip], 1) if skip else (x[:, :0], x)
         if self.causal:
-            lazy = values.cumsum(2) / (position[:, None] + 1)
+            totals = kept.cumsum(1) + skipped.sum(1, keepdim=True) if skip else kept.cumsum(1)
+            means = totals / torch.arange(skip + 1, x.shape[1] + 1, device=x.device)[:, None]
         else:
-            lazy = values.mean(2, keepdim=True).expand_as(values)
-        return lazy.scatter(2, active[..., None].expand_as(attended), attended.to(lazy.dtype))
+            means = x.mean(1, keepdim=True)
+        lazy = linear(means, self.output.weight @ self.value.weight, self.output(self.value.bias))
+
+        active = self._select(x)
+        gains = self._gains(x, active) * (active >= skip).transpose(0, 1)[..., None]
+        gains = self._by_head(gains, self.output.weight.T.unflatten(0, (self.n_heads, -1)))
+        places = (active - skip).clamp(min=0).transpose(0, 1)
+        return self.residual(kept, add_rows(lazy.expand_as(kept), places, gains))
+
+    def _weights(self, layer: Dense) -> Tensor:
+        """[head, dim, width]."""
+        return layer.weight.unflatten(0, (self.n_heads, -1))
+
+    @staticmethod
+    def _by_head(rows: Tensor, weights: Tensor) -> Tensor:
+        """rows [head, sequence, row, a] times weights [head, a, b]."""
+        return (rows.flatten(1, 2) @ weights).unflatten(1, rows.shape[1:3])
+
+    def _probes(self, rows: Tensor, layer: Dense) -> Tensor:
+        """Probes [sequence, head * row, width]. A token times its probe is what `layer`'s weights
+        make of that token, times one of rows [head, sequence, row, dim]."""
+        return self._by_head(rows, self._weights(layer)).transpose(0, 1).flatten(1, 2)
 
     @torch.no_grad()
-    def _select(self, x: Tensor, keys: Tensor) -> Tensor:
+    def _select(self, x: Tensor) -> Tensor:
         """The tokens [sequence, head, active] with the largest maximum-minus-mean score."""
         sample = self.key_sample
         if self.training:
-            noise = torch.rand(keys.shape[2], device=keys.device, generator=self.generator)
+            noise = torch.rand(x.shape[1], device=x.device, generator=self.generator)
             sample = noise.topk(len(sample), sorted=False).indices
-        scores = keys[:, :, sample] @ self.heads(self.query(x)).mT
+        keys = self.heads(self.key(x.index_select(1, sample)))
+        offsets = (keys @ self.query.bias.view(self.n_heads, -1, 1)).flatten(1, 2)
+        scores = torch.baddbmm(offsets, self._probes(keys.transpose(0, 1), self.query), x.mT)
+        scores = scores.unflatten(1, (self.n_heads, -1))
         return (scores.amax(2) - scores.mean(2)).topk(self.n_active, sorted=False).indices
+
+    def _gains(self, x: Tensor, active: Tensor) -> Tensor:
+        """What attending adds [head, sequence, active, dim] to the mean value."""
+        queries = self._by_head(take_rows(x, active.transpose(0, 1)), self._weights(self.query).mT)
+        queries = (queries + self.query.bias.view(self.n_heads, 1, 1, -1)) * queries.shape[
+            3
+        ] ** -0.5
+        scores = self._probes(queries, self.key) @ x.mT
+        if self.causal:
+            latest = active.flatten(1)[..., None]
+            read = torch.arange(x.shape[1], device=x.device) <= latest
+            beyond_even = scores.where(read, -torch.inf).softmax(2) - read / (latest + 1).to(
+                x.dtype
+            )
+        else:
+            beyond_even = scores.softmax(2) - 1 / x.shape[1]
+        mixed = (beyond_even @ x).unflatten(1, (self.n_heads, -1)).transpose(0, 1)
+        return self._by_head(mixed, self._weights(self.value).mT)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ...config.parameters import WIDTH, integer, parameter
 from ...config.settings import ModelSettings
 from ...config.spec import Spec
-from .dense import AddNorm, Dense, FeedForward
+from .dense import AddNorm, Dense, FeedForward, eager_cpu
 
 # Multiply-adds per head below which two plain products train faster than the fused CPU kernel.
 TINY_ATTENTION = 20_000
@@ -46,10 +46,27 @@ def attend(
     return scores.softmax(-1) @ values
 
 
+def flat_rows(x: Tensor, tokens: Tensor) -> Tensor:
+    """Where `tokens` [chosen] or [..., sequence, chosen] lie in `x.flatten(0, 1)`."""
+    return tokens + x.shape[1] * torch.arange(x.shape[0], device=x.device)[:, None]
+
+
 def take_rows(x: Tensor, tokens: Tensor) -> Tensor:
     """From x [sequence, token, width], the `tokens` [chosen] or [..., sequence, chosen]."""
-    rows = tokens + x.shape[1] * torch.arange(x.shape[0], device=x.device)[:, None]
+    rows = flat_rows(x, tokens)
     return x.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def add_rows(x: Tensor, tokens: Tensor, rows: Tensor) -> Tensor:
+    """x [sequence, token, width] plus rows [head, sequence, chosen, width] at `tokens` [head,
+    sequence, chosen], which may repeat."""
+    if eager_cpu(x):
+        places = flat_rows(x, tokens).flatten()
+        return x.flatten(0, 1).index_add(0, places, rows.flatten(0, 2)).view(x.shape)
+    # A GPU would add repeated rows in any order, and so round differently each time.
+    tokens, rows = (part.transpose(0, 1).flatten(1, 2) for part in (tokens, rows))
+    lands = torch.arange(x.shape[1], device=x.device)[:, None] == tokens[:, None]
+    return x + lands.to(rows.dtype) @ rows
 
 
 class Attention(nn.Module):

@@ -15,8 +15,6 @@ from .randomness import Stochastic
 LARGE_PRODUCT = 8_000_000
 # Hidden activations per slice of the feed-forward block, so that a slice stays in cache.
 SLICE_ELEMENTS = 2_000_000
-# Below this many inputs, oneDNN's convolution is slower than a product.
-FEW_FEATURES = 16
 
 SHORTCUTS: ContextVar[bool] = ContextVar("shortcuts", default=True)
 
@@ -37,9 +35,10 @@ def without_shortcuts() -> Iterator[None]:
         SHORTCUTS.reset(token)
 
 
-def has_onednn() -> bool:
-    """Without it, as on a Mac, torch's convolutions are many times slower than its products."""
-    return torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
+def has_fast_convolutions() -> bool:
+    """Without oneDNN or without AVX-512, torch's convolutions are slower than its products."""
+    onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return bool(onednn) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -49,7 +48,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     on every vendor's processor, where the BLAS behind `F.linear` can be half as fast.
     """
     large = eager_cpu(x) and x.numel() * len(weight) >= LARGE_PRODUCT
-    if not (large and has_onednn() and torch.backends.cpu.get_cpu_capability() == "AVX512"):
+    if not (large and has_fast_convolutions()):
         return F.linear(x, weight, bias)
     n_images = math.gcd(x.numel() // x.shape[-1], 32)  # oneDNN shares out whole images best
     image = x.contiguous().view(n_images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
@@ -69,12 +68,19 @@ class Dropout(Stochastic):
         super().__init__()
         self.rate = rate
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training or self.rate == 0:
-            return x
+    @property
+    def active(self) -> bool:
+        return self.training and self.rate > 0
+
+    def places(self, x: Tensor) -> Tensor:
+        """What to drop of `x.flatten()`."""
         count = math.ceil(-math.log1p(-self.rate) * x.numel())  # some places are drawn twice
-        places = torch.randint(x.numel(), (count,), device=x.device, generator=self.generator)
-        return (x.flatten() * (1 / (1 - self.rate))).index_fill_(0, places, 0).view(x.shape)
+        return torch.randint(x.numel(), (count,), device=x.device, generator=self.generator)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.active:
+            return x
+        return (x.flatten() * (1 / (1 - self.rate))).index_fill_(0, self.places(x), 0).view(x.shape)
 
 
 class AddNorm(nn.Module):
@@ -106,22 +112,9 @@ class FeedForward(nn.Module):
         return torch.cat([self._block(part) for part in x.flatten(0, 1).split(rows)]).view(x.shape)
 
     def _block(self, x: Tensor) -> Tensor:
-        return self.residual(x, self.down(self.dropout(F.gelu(self.up(x)))))
-
-
-class Convolution(nn.Module):
-    """A width-3 convolution along the tokens of [sequence, token, feature], zero-padded."""
-
-    def __init__(self, n_in: int, n_out: int) -> None:
-        super().__init__()
-        self.kernel = nn.Conv2d(n_in, n_out, (3, 1), padding=(1, 0))
-
-    def forward(self, x: Tensor) -> Tensor:
-        if eager_cpu(x) and (x.shape[2] < FEW_FEATURES or not has_onednn()):
-            around = torch.cat(
-                [F.pad(x[:, :-1], (0, 0, 1, 0)), x, F.pad(x[:, 1:], (0, 0, 0, 1))], 2
-            )
-            return F.linear(around, self.kernel.weight[..., 0].mT.flatten(1), self.kernel.bias)
-        # As a channels-last image, neither the input nor the output needs a copy.
-        image = x.contiguous().unsqueeze(2).permute(0, 3, 1, 2)
-        return self.kernel(image).permute(0, 2, 3, 1).squeeze(2).contiguous()
+        hidden, weight = self.up(x).contiguous(), self.down.weight
+        if self.dropout.active:
+            # Far below 0, GELU and its gradient are 0, so autograd need not know of this dropout.
+            hidden.data.view(-1).index_fill_(0, self.dropout.places(hidden), -1e4)
+            weight = weight / (1 - self.dropout.rate)
+        return self.residual(x, linear(F.gelu(hidden), weight, self.down.bias))

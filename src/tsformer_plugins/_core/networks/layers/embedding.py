@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ...config.spec import Spec
-from .dense import Convolution, Dense, Dropout, linear
+from .convolution import Convolution
+from .dense import Dense, Dropout, linear
 from .time_encoding import time_features
 
 
