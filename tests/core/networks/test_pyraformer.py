@@ -1,8 +1,11 @@
+from contextlib import nullcontext
+
 import pytest
 import torch
 
 from tests.core import references
 from tests.core.build import Pyraformer, assert_same_with_gradients, batch_for, model_for
+from tsformer_plugins._core.networks.layers.dense import without_shortcuts
 
 
 @pytest.mark.parametrize("decoder", ["linear", "attention"])
@@ -15,7 +18,8 @@ from tests.core.build import Pyraformer, assert_same_with_gradients, batch_for, 
         {"context": 3},
     ],
 )
-def test_pruned_sparse_attention_equals_the_dense_mask(decoder, settings):
+@pytest.mark.parametrize("mode", [nullcontext, without_shortcuts], ids=["edges", "blocks"])
+def test_pruned_sparse_attention_equals_the_dense_mask(decoder, settings, mode):
     model = model_for(Pyraformer, decoder=decoder, **settings)
     seen = []
     model.network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
@@ -24,8 +28,10 @@ def test_pruned_sparse_attention_equals_the_dense_mask(decoder, settings):
     inputs = [tokens.values.requires_grad_(), *model.network.parameters()]
 
     dense = references.dense_pyraformer(model.network, model.spec.settings, tokens)
+    with mode():
+        sparse = model.network(tokens)
 
-    assert_same_with_gradients(model.network(tokens), dense, inputs)
+    assert_same_with_gradients(sparse, dense, inputs)
 
 
 def steps_without_gradient(model):

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from ...config.spec import Spec
 from ..layers.attention import Attention, attend, take_rows
+from ..layers.dense import eager_cpu
+from .edge_attention import Edges, attend_along
 from .pyramid_graph import PyramidGraph
 
 # The keys that a block adds to those of the blocks before it. Nodes in time order share most of
@@ -30,7 +32,10 @@ def places(blocks: np.ndarray) -> np.ndarray:
 
 
 class PyramidAttention(Attention):
-    """Computes the nodes `outputs` from the nodes `inputs`, which hold all their neighbours."""
+    """Computes the nodes `outputs` from the nodes `inputs`, which hold all their neighbours.
+
+    A CPU follows the edges one by one. A GPU and an exported file attend within masked blocks.
+    """
 
     query_rows: Tensor
     blocked_queries: Tensor
@@ -46,6 +51,7 @@ class PyramidAttention(Attention):
         row[inputs], slot[outputs] = np.arange(len(inputs)), np.arange(len(outputs))
         used = slot[graph.queries] >= 0
         query, key = slot[graph.queries[used]], row[graph.keys[used]]
+        self.edges = Edges.of(query, key, len(inputs), self.n_heads)
 
         block = blocks_of(query, key, BLOCK if len(inputs) > SINGLE_BLOCK else len(inputs))
         line, n_blocks = places(block), block[-1] + 1
@@ -73,6 +79,10 @@ class PyramidAttention(Attention):
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         """[sequence, input node, width] to [sequence, output node, width]."""
         selected = take_rows(x, self.query_rows)
+        if eager_cpu(x):
+            projected = self.query(selected), self.key(x), self.value(x)
+            by_head = (part.unflatten(2, (self.n_heads, -1)) for part in projected)
+            return self.merge(selected, attend_along(self.edges, *by_head).transpose(1, 2))
         n_blocks, _, size, _ = self.mask.shape
         if n_blocks == 1:
             return super().forward(selected, x, self.mask)
