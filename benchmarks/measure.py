@@ -77,6 +77,7 @@ class Core:
         self.windows = Windows(data.to_panel(task), task, by_column=True).to(device)
         recipe = TrainingSettings(batch_size=batch, max_steps=10**6, validation_fraction=0)
         training = Training(self.model, recipe, self.windows, losses.Loss(), 0)
+        training.windows = self.windows  # as in a fit of too many windows to read ahead
         self.stepper = Stepper(training, 1e-4, precision, 0)
         self.described = training.next_round()[0]
 

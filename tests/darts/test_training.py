@@ -139,6 +139,21 @@ def test_loaded_weights_can_be_partly_frozen(tmp_path):
     assert changed == {name for name in before if "readout" in name}
 
 
+@pytest.mark.parametrize("finetuning", [True, {"freeze": ["*embedding*"]}])
+@pytest.mark.parametrize("max_steps", [3, 20])
+def test_the_recipe_can_tune_a_pretrained_network(finetuning, max_steps):
+    own = {"enable_finetuning": finetuning, "max_steps": max_steps, "random_state": 0}
+
+    model = PyraformerModel(24, 6, **own).fit(TRAIN)
+
+    weights = dict(model.model.core.named_parameters())
+    assert weights["network.encoder.0.key.weight"].requires_grad
+    assert model.get_fitted_params()["pretrained"]
+    np.testing.assert_allclose(
+        values(model.predict(6)), values(TEST), atol=0.25 * np.ptp(values(TEST))
+    )
+
+
 def test_text_in_static_covariates_is_named():
     with pytest.raises(ValueError, match="StaticCovariatesTransformer"):
         small(PyraformerModel).fit(TRAIN.with_static_covariates(pd.DataFrame({"shop": ["a"]})))

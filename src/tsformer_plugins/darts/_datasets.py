@@ -92,6 +92,8 @@ class DataModule(TorchDataModule):
         self.module, self.plan = module, module.plan
 
     def train_dataloader(self) -> Any:
+        if self.plan.timed:  # by now, the plan's windows may have been read ahead
+            self.train_dataset.windows = self.plan.windows.whole()
         if self.plan.probing:
             # From batch to batch, the loss varies more than a small learning rate moves it.
             return repeat(next(iter(super().train_dataloader())))

@@ -117,8 +117,8 @@ def new_core(model: Any, data: SeriesSet, seed: int, point: str) -> ForecastMode
 
 def windows_of(module: Any, data: SeriesSet, dataset: Any, budgeted: bool) -> Windows:
     spec = module.core.spec
-    # darts' losses and metrics expect all components at once.
-    whole = module.fits_a_point or len(module.train_metrics)
+    # darts' losses, metrics and epochs expect all components at once.
+    whole = module.fits_a_point or len(module.train_metrics) or not budgeted
     stride, limit = getattr(dataset, "stride", 1), getattr(dataset, "limit", None)
     return Windows(
         data.to_panel(spec.task),

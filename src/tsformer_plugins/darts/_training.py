@@ -13,6 +13,7 @@ from .._core.model.scaling import standardise
 from .._core.model.whole import ForecastModel, Model
 from .._core.networks.layers.randomness import draw_from
 from .._core.training.calibration import calibrate
+from .._core.training.kept import kept_if_repaid
 from .._core.training.optimizer import clip_gradients, make_optimizer, schedule
 from .._core.training.periods import period_effects
 from .._core.training.progress import Progress
@@ -65,6 +66,10 @@ class RecipeHooks(Base):
             self.n_steps = self.recipe.budget
             self.core.record.history = self.recipe.history  # for checkpoints along the way
         else:
+            if plan.timed and not plan.probing:
+                steps = math.inf if plan.settings.max_steps is None else plan.settings.max_steps
+                n_drawn = steps * self.trainer.datamodule.batch_size
+                plan.windows = windows = kept_if_repaid(self.core, windows, n_drawn)
             if plan.fresh and not plan.probing and isinstance(self.core, ForecastModel):
                 start_linear_path(self.core, self.loss_name, windows)
             self.n_steps = self.trainer.estimated_stepping_batches

@@ -15,7 +15,7 @@ from .task import Task
 class Example(NamedTuple):
     """A batch with what it should forecast. All but `batch` are [batch, target, ...]."""
 
-    batch: Any  # a `Batch`, or what a model has encoded one as
+    batch: Any  # a `Batch`, or what a model has made of one
     target: Tensor  # [..., horizon], NaN where missing or held out
     weight: Tensor  # [..., horizon], 0 where the target is NaN
     unit: Tensor  # [..., 1]: the size of a typical change in the window's series
@@ -153,6 +153,7 @@ class Windows:
         if panel.weights is not None:
             weight *= slices(panel.weights, first, task.horizon, columns)
         units = self.units[series, column, None] if self.by_column else self.units[series]
-        return Example(
-            panel.gather(task, origins, series, columns), target, weight, units[..., None]
-        )
+        return Example(self.batch(origins, series, columns), target, weight, units[..., None])
+
+    def batch(self, origins: Tensor, series: Tensor, columns: Tensor | None) -> Any:
+        return self.panel.gather(self.task, origins, series, columns)

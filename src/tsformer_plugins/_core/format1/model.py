@@ -13,7 +13,7 @@ from ..model.constants import constant
 from ..model.distribution import LEVELS
 from ..model.head import Forecast, Frame
 from ..model.scaling import FixedScaler, Scaled, narrowed, standardise
-from ..model.tokens import tokenise, with_masks
+from ..model.tokens import token_stamps, tokenise, with_masks
 from ..model.whole import Model
 from ..networks.base import Network
 from ..networks.layers.time_encoding import time_features
@@ -103,7 +103,8 @@ class Format1Model(Model):
             static = torch.cat([static, path.roughness(features)], 2)
         static = torch.cat([static, identity], 2)
         channels = with_masks(target).unflatten(1, (-1, 2))
-        tokens = tokenise(spec, batch, channels, covariates, static[..., :0], static, self.time)
+        masked, time = covariates and with_masks(covariates), self.time(token_stamps(spec, batch))
+        tokens = tokenise(spec, channels, masked, static[..., :0], static, time)
         states = self.run_network(tokens, precision).unflatten(0, (len(steps), -1))
         output = self.readout(states, steps[:, None]).unflatten(3, (spec.targets_per_sequence, -1))
         output, gates = output.transpose(2, 3).flatten(1, 2).tensor_split([spec.n_outputs], 3)

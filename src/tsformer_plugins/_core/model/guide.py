@@ -21,6 +21,7 @@ LEVEL_RATES = (8.0, 0.6, 0.22, 0.07, 0.02, 0.005)
 LAST, QUICK, RECENT, MEDIUM, SLOW, LONG = range(len(LEVEL_RATES))
 # The rates that have a second level, in which a value counts half at this many mean errors.
 STEADY, STEADY_REACH = slice(MEDIUM, None, LONG - MEDIUM), 1.5
+LONGEST = slice(LONG, None)
 # The steps after which each trend has faded to 1 / e: three of mean changes, two of fitted lines.
 TREND_REACH = (10.0, 40.0, 400.0, 40.0, 400.0)
 # How far a unit of its gate adds each of `Guide.extras`.
@@ -65,13 +66,13 @@ class Fading:
         logs = -later[:, None] * constant(LEVEL_RATES, observed)[:, None]
         self.weights = (logs.clamp(min=-30).exp() * observed[:, None]).mT
 
-    def __call__(self, values: Tensor, mask: Tensor) -> Tensor:
+    def __call__(self, values: Tensor, mask: Tensor, rates: slice = slice(None)) -> Tensor:
         """[sequence, row, rate], of values [sequence, row, context] that are 0 where mask is."""
-        return self.sums(values) / self.sums(mask).clamp(min=1e-12)
+        return self.sums(values, rates) / self.sums(mask, rates).clamp(min=1e-12)
 
-    def sums(self, values: Tensor) -> Tensor:
+    def sums(self, values: Tensor, rates: slice) -> Tensor:
         """`values` may lack the oldest steps."""
-        return values @ self.weights[:, self.weights.shape[1] - values.shape[2] :]
+        return values @ self.weights[:, self.weights.shape[1] - values.shape[2] :, rates]
 
 
 def squash(x: Tensor) -> Tensor:
@@ -104,10 +105,10 @@ def track_record(
     slower one. The last is a root mean square, which tells whether it caught a rare peak.
     """
     paired = seen[..., 1:] * seen[..., :-1]
-    changes, n_pairs = misses.diff().mul_(paired), fading.sums(paired).clamp(min=1e-12)
-    near = (fading.sums(changes.abs()) / n_pairs)[..., STEADY]
-    squared = (fading.sums(changes.square()) / n_pairs)[..., LONG, None]
-    far = fading(distances * seen, seen)[..., STEADY]
+    changes, n_pairs = misses.diff().mul_(paired), fading.sums(paired, STEADY).clamp(min=1e-12)
+    near = fading.sums(changes.abs(), STEADY) / n_pairs
+    squared = fading.sums(changes.square(), LONGEST) / n_pairs[..., -1:]
+    far = fading(distances * seen, seen, STEADY)
     errors = torch.cat([near, far, (squared + FINEST**2).sqrt()], 2)
     checks = paired.sum(2, keepdim=True)
     # A reference that was hardly checked is taken to be as good as having none.
@@ -119,7 +120,7 @@ def steady_levels(
 ) -> Tensor:
     """Levels [sequence, reference, 2] that neither a spike nor an earlier regime moves."""
     weights = seen / distances.square().add_((STEADY_REACH * error).square())
-    return fading(misses * weights, weights)[..., STEADY]
+    return fading(misses * weights, weights, STEADY)
 
 
 def trends(adjusted: Tensor, observed: Tensor, fading: Fading) -> tuple[Tensor, Tensor, Tensor]:
@@ -141,7 +142,7 @@ def scatter_by_phase(
     """For each season, how surprising each step's phase has been, as logarithms of its share
     [sequence, horizon, 2]. `surprises` and `seen` are [sequence, 2, context]."""
     sizes = surprises.abs()
-    typical = fading(sizes, seen)[..., LONG, None] + FINEST
+    typical = fading(sizes, seen, LONGEST) + FINEST
     logs = [torch.zeros_like(steps, dtype=sizes.dtype)] * 2
     for row, period in enumerate(seasons):
         mean, weight = latest_by_phase(sizes[:, row], seen[:, row], period, 0.9, steps)
@@ -164,10 +165,10 @@ def read(
     `steps` [sequence, horizon] how far each step lies from the cutoff. The factors on the features
     only bring them to a size of about 1.
     """
-    zero, fading = zero.clamp(-HEIGHT, 0), Fading(observed)
+    zero, fading, mask = zero.clamp(-HEIGHT, 0), Fading(observed), observed[:, None]
     short, long = (*seasons, 0, 0)[:2]
     found, adjusted = references(values, observed, zero, seasons, steps)
-    seen = found.past_weight.detach().sign().mul_(observed[:, None])
+    seen = found.past_weight.detach().sign().mul_(mask)
     misses = (values[:, None] - found.past).mul_(seen)
     levels = fading(misses, seen)
     distances = (misses - levels[..., MEDIUM, None]).abs()
@@ -183,7 +184,7 @@ def read(
     surprises = (misses[:, SHAPES] - lately.past) * seen[:, SHAPES]
     changes = (values - shifted(values, 1)) * observed * shifted(observed, 1)
     in_noise = torch.cat([changes[:, None], surprises], 1) / noise[..., None]
-    channels = torch.cat([squash(values)[:, None], observed[:, None], squash(in_noise)], 1)
+    channels = torch.cat([squash(values)[:, None], mask, squash(in_noise)], 1)
 
     def relative(x: Tensor) -> Tensor:
         return squash((x - x.mean(1, keepdim=True)) / noise)
@@ -195,13 +196,13 @@ def read(
         relative(levels[:, 0]),
         relative(adjusted_levels),
         squash(levels[:, SHORT_LAST, : LONG + 1] / noise),
-        4 * fading(channels[:, 2:].abs(), observed[:, None])[..., LONG] - 2,  # low with heavy tails
+        4 * fading(channels[:, 2:].abs(), mask, LONGEST)[..., 0] - 2,  # low with heavy tails
         squash(slopes / noise * constant((2, 4, 16, 4, 16), slopes)),
         noise.log() / 2 + 0.5,
         n_observed.log1p() / 2 - 2,
         (1 - zero).log() / 2 - 1,
         ages[:, LAST, None].log1p(),
-        2 * fading(at_zero[:, None], observed[:, None])[:, 0, STEADY],
+        2 * fading(at_zero[:, None], mask, STEADY)[:, 0],
         checks[:, LONG_SHAPE].log1p() / 4,
         torch.full_like(noise, math.log1p(short) / 3),
         torch.full_like(noise, math.log1p(long) / 5),

@@ -1,7 +1,5 @@
 """From a scaled batch to a network's tokens."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -12,17 +10,26 @@ from ..networks.base import Tokens
 from .scaling import Scaled
 
 
+def token_stamps(spec: Spec, batch: Batch) -> Tensor:
+    """[batch, stamp, token]. A token has the time of its first step."""
+    past, future = batch.past_stamps, batch.future_stamps
+    second = (spec.task.context_length - 1) % spec.patch + 1
+    return torch.cat(
+        [past[..., :1], past[..., second :: spec.patch], future[..., :: spec.patch]], 2
+    )
+
+
 def tokenise(
     spec: Spec,
-    batch: Batch,
     channels: Tensor,
-    covariates: Scaled | None,
+    covariates: Tensor | None,
     statistics: Tensor,
     static: Tensor,
-    encode_time: Callable[[Tensor], Tensor],
+    time: Tensor,
 ) -> Tokens:
-    """`channels` are [batch, target, channel, context], `covariates` [batch, covariate, context +
-    horizon], and `statistics` and `static` [batch, target, feature]."""
+    """`channels` are [batch, target, channel, context], `covariates` [batch, channel, context +
+    horizon], `statistics` and `static` [batch, target, feature], and `time` [batch, token,
+    feature]."""
     context, horizon, dtype = spec.task.context_length, spec.task.horizon, channels.dtype
     n_sequences = 1 if spec.mixed else channels.shape[1]  # per window
 
@@ -38,14 +45,10 @@ def tokenise(
     before = spec.past_tokens * spec.patch - context
     after = spec.future_tokens * spec.patch - horizon
     values = F.pad(own(channels), (before, horizon + after))  # [sequence, channel, padded time]
-    if covariates is not None and spec.token_covariates:
-        values = torch.cat([values, F.pad(shared(with_masks(covariates)), (before, after))], 1)
+    if covariates is not None:
+        values = torch.cat([values, F.pad(shared(covariates), (before, after))], 1)
     patches = values.unflatten(2, (-1, spec.patch)).transpose(1, 2).flatten(2)
-
-    # A token has the time of its first step.
-    past, future = batch.past_stamps, batch.future_stamps
-    firsts = past[..., :1], past[..., spec.patch - before :: spec.patch], future[..., :: spec.patch]
-    time = shared(encode_time(torch.cat(firsts, 2)).to(dtype))
+    time = shared(time.to(dtype))
     statistics, static = (
         own(x)[:, None].expand(-1, time.shape[1], -1) for x in (statistics, static)
     )

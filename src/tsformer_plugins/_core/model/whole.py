@@ -27,7 +27,7 @@ from .local_time import by_local_time
 from .readout import Readout
 from .scaling import CovariateScaler, FixedScaler, Scaled, narrowed, scale_robustly
 from .step_features import TaskFeatures
-from .tokens import tokenise, with_masks
+from .tokens import token_stamps, tokenise, with_masks
 
 T = TypeVar("T")
 
@@ -36,13 +36,26 @@ LUMPY_SHARE = 0.3
 
 
 class Prepared(NamedTuple):
-    """All that is computed from a batch without a weight. Tensors are [batch, target, ...]."""
+    """What the guide and the scaling give the read-out. Tensors are [batch, target, ...]."""
 
     frame: Frame
     steps: Tensor  # [..., horizon, feature]: what the guide says of each step
     guide: Guide | None
     effect: Tensor | None  # [..., horizon], scaled
     regressors: Tensor | None  # [..., feature], of the linear path
+
+
+class Inputs(NamedTuple):
+    """A batch before the network. A fit of few windows computes this once."""
+
+    prepared: Prepared
+    channels: Tensor  # [batch, target, channel, context]
+    statistics: Tensor  # [batch, target, statistic]
+    covariates: Tensor | None  # [batch, channel, context + horizon], if the network reads them
+    token_stamps: Tensor  # [batch, stamp, token]
+    of_steps: Tensor  # this and the rest as in `Encoded`
+    static: Tensor
+    stamps: Tensor
 
 
 class Encoded(NamedTuple):
@@ -55,10 +68,10 @@ class Encoded(NamedTuple):
     stamps: Tensor  # [batch, stamp, horizon]
 
 
-def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
+def map_tensors(function: Callable[..., Any], first: T, *others: T) -> T:
     """Apply `function` across nested tuples of tensors that have one structure."""
     if not isinstance(first, tuple):
-        return first if first is None else function(first, *others)  # type: ignore[return-value]
+        return first if first is None else function(first, *others)
     kind: Any = type(first)
     return kind(*(map_tensors(function, *parts) for parts in zip(first, *others, strict=True)))
 
@@ -144,11 +157,16 @@ class ForecastModel(Model):
                 spec, self.network, spec.step_features, self.task_features.width, n_outputs
             )
 
-    def forward(self, batch: Batch | Encoded, precision: torch.dtype | None = None) -> Forecast:
+    def forward(
+        self, batch: Batch | Inputs | Encoded, precision: torch.dtype | None = None
+    ) -> Forecast:
         return self.decode(batch if isinstance(batch, Encoded) else self.encode(batch, precision))
 
-    def prepare(self, batch: Batch) -> tuple[Prepared, Reading, Scaled | None]:
-        """Also gives what the network reads: the target, and the scaled covariates."""
+    def prepare(
+        self, batch: Batch, path: LinearPath | None = None
+    ) -> tuple[Prepared, Reading, Scaled | None]:
+        """Also gives what the network reads: the target, and the scaled covariates. The regressors
+        are those of the model's own linear path, or of a `path` that may yet join it."""
         task, context = self.spec.task, self.spec.task.context_length
         covariates = None
         if self.spec.has_covariates:
@@ -179,7 +197,7 @@ class ForecastModel(Model):
         reading, guide = read(values, observed, zero, effects, task.seasons, steps)
         by_window = partial(torch.unflatten, dim=0, sizes=(-1, remainder.shape[1]))
         reading, guide = map_tensors(by_window, reading), map_tensors(by_window, guide)
-        path = self.linear_path
+        path = path or self.linear_path
         regressors = None if path is None else path.regressors(target, covariates)
         frame = frame._replace(noise=reading.noise)
         return Prepared(frame, reading.steps, guide, effect, regressors), reading, covariates
@@ -204,16 +222,26 @@ class ForecastModel(Model):
         frame = Frame(target.loc, scale, floor, varies, noise, lump)
         return narrowed(target, self.dtype), frame
 
-    def encode(self, batch: Batch, precision: torch.dtype | None = None) -> Encoded:
+    def inputs(self, batch: Batch) -> Inputs:
         prepared, reading, covariates = self.prepare(batch)
-        static = self.static_features(batch)
-        tokens = tokenise(
-            self.spec, batch, reading.channels, covariates, reading.statistics, static, self.time
+        return Inputs(
+            prepared,
+            reading.channels,
+            reading.statistics,
+            with_masks(covariates) if covariates and self.spec.token_covariates else None,
+            token_stamps(self.spec, batch),
+            self.task_features.unlearned(covariates, batch.future_stamps, self.dtype),
+            self.static_features(batch),
+            batch.future_stamps,
         )
+
+    def encode(self, batch: Batch | Inputs, precision: torch.dtype | None = None) -> Encoded:
+        x = batch if isinstance(batch, Inputs) else self.inputs(batch)
+        time = self.time(x.token_stamps)
+        tokens = tokenise(self.spec, x.channels, x.covariates, x.statistics, x.static, time)
         states = self.run_network(tokens, precision)
-        states = states.unflatten(0, (-1, 1 if self.spec.mixed else batch.past_target.shape[1]))
-        of_steps = self.task_features.unlearned(covariates, batch.future_stamps, self.dtype)
-        return Encoded(prepared, states, of_steps, static, batch.future_stamps)
+        states = states.unflatten(0, (-1, 1 if self.spec.mixed else x.channels.shape[1]))
+        return Encoded(x.prepared, states, x.of_steps, x.static, x.stamps)
 
     def decode(self, encoded: Encoded) -> Forecast:
         prepared = encoded.prepared

@@ -1,6 +1,5 @@
 """Windows that have been through the network once, for a fit that tunes only the read-out."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -64,15 +63,6 @@ class EncodedWindows:
                 )
                 parts.append(example._replace(batch=model.encode(example.batch)))
         return cls(concatenated(parts))
-
-    @classmethod
-    def weighted(cls, parts: list["EncodedWindows"], shares: Iterable[float]) -> "EncodedWindows":
-        """The `parts` together, each counting by its share."""
-        pairs = zip((part.examples for part in parts), shares, strict=True)
-        return cls(concatenated([e._replace(weight=e.weight * share) for e, share in pairs]))
-
-    def only(self, ids: Tensor) -> "EncodedWindows":
-        return EncodedWindows(self.gather(ids))
 
     def __len__(self) -> int:
         return len(self.examples.target)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..data.panel import Batch
 from ..data.windows import Example, Windows
 from ..model.head import HUBER_DELTA
 from ..model.linear_path import apply_maps
-from ..model.whole import Encoded, ForecastModel, Prepared
+from ..model.whole import ForecastModel, Prepared
 from ..networks.layers.dense import linear
 from .encoded import AnyWindows
 from .losses import Loss, error_size
@@ -30,20 +31,6 @@ class Problem(NamedTuple):
     features: Tensor  # [row, feature]
     target: Tensor  # [row, horizon]
     weight: Tensor  # [row, horizon]
-
-
-def prepared_of(model: ForecastModel, example: Example) -> Prepared:
-    batch = example.batch
-    return batch.prepared if isinstance(batch, Encoded) else model.prepare(batch)[0]
-
-
-def problem_of(model: ForecastModel, example: Example) -> Problem:
-    """With rows [batch, target]."""
-    prepared = prepared_of(model, example)
-    assert prepared.regressors is not None
-    size = error_size(prepared.frame, example.unit)
-    missed = (prepared.frame.scaled(example.target) - model.guided(prepared)).nan_to_num(0, 0, 0)
-    return Problem(prepared.regressors * size, missed * size, example.weight)
 
 
 def by_map(rows: Tensor, n_maps: int) -> list[Tensor]:
@@ -111,8 +98,23 @@ class Ridge:
         n_windows = max(min(n_rows // columns, MAX_GATHERED // per_window), 1)
         return list(windows.evenly_chosen(n_windows).split(max(2**17 // per_window, 1)))
 
+    def _prepared(self, example: Example) -> tuple[Prepared, Tensor]:
+        """Also gives the regressors [batch, target, feature]."""
+        batch = example.batch
+        raw = isinstance(batch, Batch)
+        prepared = self.model.prepare(batch, self.path)[0] if raw else batch.prepared
+        assert prepared.regressors is not None
+        return prepared, prepared.regressors
+
+    def _problem(self, example: Example) -> Problem:
+        """With rows [batch, target]."""
+        prepared, regressors = self._prepared(example)
+        size = error_size(prepared.frame, example.unit)
+        missed = prepared.frame.scaled(example.target) - self.model.guided(prepared)
+        return Problem(regressors * size, missed.nan_to_num(0, 0, 0) * size, example.weight)
+
     def _problems(self, windows: AnyWindows, n_rows: int) -> list[Problem]:
-        parts = [problem_of(self.model, windows.gather(d)) for d in self._examples(windows, n_rows)]
+        parts = [self._problem(windows.gather(d)) for d in self._examples(windows, n_rows)]
         fields = (by_map(torch.cat(x), len(self.penalties)) for x in zip(*parts, strict=True))
         return [Problem(*tensors) for tensors in zip(*fields, strict=True)]
 
@@ -143,9 +145,8 @@ class Ridge:
         """How far the regression should replace the model's own forecast: 0 if it does not pay."""
         errors = dict.fromkeys((0.0, *SHARES), 0.0)
         for example in map(held_out.gather, self._examples(held_out, MAX_ROWS // 8)):
-            prepared, forecast = prepared_of(self.model, example), self.model(example.batch)
-            assert prepared.regressors is not None
-            theirs = self.model.guided(prepared) + apply_maps(prepared.regressors, weights)
+            (prepared, regressors), forecast = self._prepared(example), self.model(example.batch)
+            theirs = self.model.guided(prepared) + apply_maps(regressors, weights)
             for share in errors:
                 knots = forecast.knots + share * (theirs - forecast.median)[..., None]
                 loss = self.loss(forecast._replace(knots=knots), example)

@@ -17,6 +17,7 @@ from ..model.whole import ForecastModel, Model
 from . import recipe
 from .calibration import calibrate
 from .encoded import AnyWindows, EncodedWindows
+from .kept import kept_if_repaid
 from .optimizer import schedule
 from .periods import period_effects
 from .ridge import Ridge
@@ -67,8 +68,13 @@ class Training:
     ) -> None:
         """`validation` replaces the hold-out. A `fresh` model has not been fitted before, and
         gets a ridge regression for the loss `loss_name`."""
-        self.model, self.criterion, self.everything = model, criterion, windows
+        self.model, self.criterion = model, criterion
         self.paper, self.pretrained = settings.recipe == "paper", model.spec.settings.pretrained
+        self._plan_budget(settings, windows)
+        encodes = self.budget and recipe.tunes_readout(model) and (self.pretrained or not fresh)
+        if not encodes:
+            windows = kept_if_repaid(model, windows, self.budget * self.batch_size)
+        self.everything = windows
         searched, held_out = (
             (windows, validation) if validation else windows.split(settings.validation_fraction)
         )
@@ -82,7 +88,7 @@ class Training:
         has_last_pass = searched is not windows and not self.paper
         self.last_pass_share = has_last_pass * recipe.LAST_PASS_SHARE[bool(self.pretrained)]
         self.trust = 1.0  # in what the search has found
-        self._plan_steps(settings)
+        self._plan_rounds()
         self.sampler = torch.Generator().manual_seed(seed)
         self.history: list[dict[str, float]] = []
         self.best: Snapshot | None = None
@@ -90,7 +96,7 @@ class Training:
 
         self.ridge: Ridge | None = None
         if isinstance(model, ForecastModel):
-            if self.budget and recipe.tunes_readout(model) and (self.pretrained or not fresh):
+            if encodes:
                 self._encode(model, searched, held_out)
             if fresh and model.linear_path is not None:
                 self._start_ridge(model, loss_name)
@@ -102,15 +108,14 @@ class Training:
         self._blend = get_ema_multi_avg_fn(1 - 1 / max(recipe.AVERAGE_SHARE * self.search_steps, 1))
         self.end_round(math.nan)
 
-    def _plan_steps(self, settings: TrainingSettings) -> None:
-        n_windows = len(self.everything)
-        self.batch_size = settings.batch_size or recipe.default_batch_size(
-            self.everything, self.model
-        )
+    def _plan_budget(self, settings: TrainingSettings, windows: Windows) -> None:
+        self.batch_size = settings.batch_size or recipe.default_batch_size(windows, self.model)
         budget = settings.max_steps
         if budget is None:
-            budget = recipe.default_steps(self.model, n_windows, self.batch_size)
-        self.budget = budget if n_windows else 0
+            budget = recipe.default_steps(self.model, len(windows), self.batch_size)
+        self.budget = budget if len(windows) else 0
+
+    def _plan_rounds(self) -> None:
         self.search_steps = int(self.budget / (1 + self.last_pass_share)) or self.budget
         self.steps_per_pass = max(len(self.windows) // self.batch_size, 1)
         self.round_steps = min(max(math.ceil(self.search_steps / recipe.ROUNDS), 10), 1000)
@@ -126,15 +131,18 @@ class Training:
             chosen = held_out.evenly_chosen(recipe.held_out_to_encode(model, held_out))
             self.judged = self.held_out = EncodedWindows.of(model, held_out, chosen)
             if len(stretches := held_out.stretches(chosen, recipe.STRETCHES)) > 2:
-                self._even_out([self.held_out.only(ids) for ids in stretches])
+                self._even_out(self.held_out, stretches)
 
-    def _even_out(self, stretches: list[EncodedWindows]) -> None:
+    def _even_out(self, held_out: EncodedWindows, stretches: Sequence[Tensor]) -> None:
         """No stretch of the hold-out counts for more than a typical one, so that a single holiday
         or outage does not decide whether tuning pays."""
-        losses = np.abs([self._score(s, recipe.VALIDATION_SEQUENCES) for s in stretches]) + 1e-12
+        losses = np.abs([self._loss(held_out, ids) for ids in stretches]) + 1e-12
         shares = np.minimum(np.median(losses) / losses, 1)
-        sizes = np.array([float(s.examples.weight.sum()) for s in stretches]) + 1e-12
-        self.judged = EncodedWindows.weighted(stretches, shares)
+        weight = held_out.examples.weight.clone()
+        sizes = np.array([float(weight[ids].sum()) for ids in stretches]) + 1e-12
+        for ids, share in zip(stretches, shares, strict=True):
+            weight[ids] *= share
+        self.judged = EncodedWindows(held_out.examples._replace(weight=weight))
         plain, evened = (np.average(losses, weights=w) for w in (sizes, sizes * shares))
         self.score_scale = float(plain / evened)
 
@@ -219,10 +227,13 @@ class Training:
         )
         self.done = True
 
-    @torch.no_grad()
     def _score(self, windows: AnyWindows, n_sequences: int) -> float:
         n_sequences = min(n_sequences, recipe.SCORED_VALUES // self.model.spec.task.horizon)
-        described = windows.evenly_chosen(max(n_sequences // windows.columns_per_window, 4))
+        count = max(n_sequences // windows.columns_per_window, 4)
+        return self._loss(windows, windows.evenly_chosen(count))
+
+    @torch.no_grad()
+    def _loss(self, windows: AnyWindows, described: Tensor) -> float:
         total, weight = torch.zeros(2, device=self.model.device)
         with evaluating(self.model):
             for example in map(windows.gather, described.split(2 * self.batch_size)):

@@ -34,8 +34,9 @@ class ProbSparseAttention(Attention, Stochastic):
     def forward(self, x: Tensor, skip: int = 0) -> Tensor:  # type: ignore[override]
         """Map [sequence, token, width] to the same, less the first `skip` tokens."""
         if self.n_active == x.shape[1]:
-            projected = (self.heads(layer(x)) for layer in (self.query, self.key, self.value))
-            return self.merge(x[:, skip:], attend(*projected, causal=self.causal)[:, :, skip:])
+            queries, keys, values = (self.heads(f(x)) for f in (self.query, self.key, self.value))
+            attended = attend(queries, keys, values, causal=self.causal)
+            return self.merge(x[:, skip:], attended[:, :, skip:])
         skipped, kept = x.split([skip, x.shape[1] - skip], 1) if skip else (x[:, :0], x)
         if self.causal:
             totals = kept.cumsum(1) + skipped.sum(1, keepdim=True) if skip else kept.cumsum(1)
