@@ -64,7 +64,7 @@ class Fading:
     def __init__(self, observed: Tensor) -> None:
         later = observed.sum(1, keepdim=True) - observed.cumsum(1)
         logs = -later[:, None] * constant(LEVEL_RATES, observed)[:, None]
-        self.weights = (logs.clamp(min=-30).exp() * observed[:, None]).mT
+        self.weights = logs.clamp(min=-30).exp() * observed[:, None]  # [sequence, rate, context]
 
     def __call__(self, values: Tensor, mask: Tensor, rates: slice = slice(None)) -> Tensor:
         """[sequence, row, rate], of values [sequence, row, context] that are 0 where mask is."""
@@ -72,7 +72,7 @@ class Fading:
 
     def sums(self, values: Tensor, rates: slice) -> Tensor:
         """`values` may lack the oldest steps."""
-        return values @ self.weights[:, self.weights.shape[1] - values.shape[2] :, rates]
+        return values @ self.weights[:, rates, self.weights.shape[2] - values.shape[2] :].mT
 
 
 def squash(x: Tensor) -> Tensor:
@@ -186,16 +186,15 @@ def read(
     in_noise = torch.cat([changes[:, None], surprises], 1) / noise[..., None]
     channels = torch.cat([squash(values)[:, None], mask, squash(in_noise)], 1)
 
-    def relative(x: Tensor) -> Tensor:
-        return squash((x - x.mean(1, keepdim=True)) / noise)
+    def centred(x: Tensor) -> Tensor:
+        return x - x.mean(1, keepdim=True)
 
+    offsets = centred(levels[:, 0]), centred(adjusted_levels), levels[:, SHORT_LAST, : LONG + 1]
     n_observed = observed.sum(1, keepdim=True)
     at_zero = ((values - zero).abs() < 1e-4) * observed
     statistics = [
         (errors / noise[..., None]).log().flatten(1),
-        relative(levels[:, 0]),
-        relative(adjusted_levels),
-        squash(levels[:, SHORT_LAST, : LONG + 1] / noise),
+        squash(torch.cat(offsets, 1) / noise),
         4 * fading(channels[:, 2:].abs(), mask, LONGEST)[..., 0] - 2,  # low with heavy tails
         squash(slopes / noise * constant((2, 4, 16, 4, 16), slopes)),
         noise.log() / 2 + 0.5,
@@ -214,11 +213,8 @@ def read(
     swing, height = future[..., SLOW_SHAPE], (consensus + effect - zero).clamp(min=0) / noise
     ahead = steps.clamp(min=1).to(values.dtype)
     whole_cycles = ((ahead - 1) / (short or math.inf)).floor()
+    sizes = swing, effect / noise, (consensus - adjusted_levels[:, LAST, None]) / noise, consensus
     one_each = [
-        squash(swing),
-        squash(effect / noise),
-        squash((consensus - adjusted_levels[:, LAST, None]) / noise),
-        squash(consensus),
         2 / (1 + height),
         *step_position(ahead),
         (ahead / n_observed.clamp(min=1)).log1p(),
@@ -229,6 +225,7 @@ def read(
         squash((candidates - consensus[..., None]) / noise[..., None]) * known,
         found.future_weight[:, SHAPES].mT.log1p(),
         scatter_by_phase(surprises, seen[:, SHAPES], seasons, steps, fading),
+        squash(torch.stack(sizes, 2)),
         torch.stack(one_each, 2),
     ]
 

@@ -283,6 +283,10 @@ def reshape(w: Writer, out: Variable, x: Any, *_: Any) -> str:
         return name
     if name in w.nodes and w.nodes[name].op_type == "Reshape":
         name = w.nodes[name].input[0]
+    if name in w.picks:  # an axis that is dropped and put back was better kept
+        source, axis, place = w.picks[name]
+        if out.shape == (*source.shape[:axis], 1, *source.shape[axis + 1 :]):
+            return w("Gather", source, [place], axis=axis)
     if sum(isinstance(size, Size) for size in out.shape) > 1:
         return w("Reshape", name, out.shape)
     return w("Reshape", name, [-1 if isinstance(size, Size) else size for size in out.shape])
@@ -348,7 +352,10 @@ def diagonal(w: Writer, out: Variable, x: Operand, *where: int) -> str:
 def select(w: Writer, out: Variable, x: Operand, axis: int, index: Any) -> str:
     if isinstance(index, int) and x.shape[axis] == 1:
         return reshape(w, out, x)
-    return w("Gather", x, index, axis=axis)
+    name = w("Gather", x, index, axis=axis)
+    if isinstance(index, int) and isinstance(x, Variable):
+        w.picks[name] = x, axis % len(x.shape), index
+    return name
 
 
 @translates("index")
@@ -383,7 +390,14 @@ def concatenate(w: Writer, out: Variable, parts: Sequence[Operand], axis: int = 
 
 @translates("stack")
 def stack(w: Writer, out: Variable, parts: Sequence[Operand], axis: int = 0) -> str:
-    return w("Concat", *(w("Unsqueeze", w.value(p, out.dtype), [axis]) for p in parts), axis=axis)
+    names, last = [w.value(part, out.dtype) for part in parts], len(out.shape) - 1
+    if axis % len(out.shape) < last:
+        return reshape(w, out, w("Concat", *names, axis=axis % len(out.shape)))
+    if len(parts) < 3 or last == 0:
+        return w("Concat", *(w("Unsqueeze", name, [axis]) for name in names), axis=axis)
+    turned = Variable("", out.dtype, (*out.shape[:-2], out.shape[-1], out.shape[-2]))
+    joined = reshape(w, turned, w("Concat", *names, axis=-1))
+    return w("Transpose", joined, perm=[*range(last - 1), last, last - 1])
 
 
 @translates("constant_pad_nd")

@@ -39,6 +39,7 @@ class Writer:
         self.constants: list[TensorProto] = []
         self.written: dict[Any, str] = {}
         self.crops: dict[str, tuple[str, np.ndarray]] = {}  # a slice's source, and the widths cut
+        self.picks: dict[str, tuple[Variable, int, int]] = {}  # a selection's source, axis, place
 
     def __call__(self, kind: str, *inputs: Any, n_outputs: int = 1, **attributes: Any) -> str:
         """Add a node, and name its first output. Further ones have that name and "_1", "_2"..."""
