@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..networks.layers.dense import softmax
 from .constants import constant
 from .outliers import shifted
 from .seasonal import REFERENCES, by_phase, latest_by_phase, references
@@ -249,15 +250,10 @@ def read(
     return Reading(channels, torch.cat(statistics, 1), torch.cat(step_features, 2), noise), guide
 
 
-def shares(logits: Tensor) -> Tensor:
-    """A softmax over the last axis, where torch's own is five times slower for so few."""
-    return logits.mT.softmax(-2).mT
-
-
 def follow(guide: Guide, gates: Tensor, steps: Tensor) -> Tensor:
     """The forecast [..., horizon] that gates [..., horizon, gate] choose for `steps` [horizon]."""
     references, levels, trends, extras = gates.split(GATES, -1)
-    references, levels = shares(2 * references + guide.usable), shares(2 * levels)
+    references, levels = softmax(2 * references + guide.usable), softmax(2 * levels)
     season = (references * guide.references).sum(-1)
     level = ((references @ guide.levels) * levels).sum(-1)
     # A trend starts where its level was measured, and fades.

@@ -15,6 +15,12 @@ def test_a_large_product_equals_the_plain_one(monkeypatch):
     assert_same_with_gradients(dense.linear(*inputs), F.linear(*inputs), inputs)
 
 
+def test_a_short_softmax_equals_torchs():
+    x = noise(3, 4, 5).requires_grad_()
+
+    assert_same_with_gradients(dense.softmax(x), x.softmax(-1), [x])
+
+
 def test_a_sliced_feed_forward_equals_the_whole(monkeypatch):
     block, x = dense.FeedForward(8, 16, 0.0).double(), noise(3, 31, 8).requires_grad_()
     monkeypatch.setattr(dense, "SLICE_ELEMENTS", 100)

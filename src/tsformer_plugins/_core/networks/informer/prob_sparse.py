@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...config.spec import Spec
 from ..layers.attention import Attention, add_rows, attend, take_rows
-from ..layers.dense import Dense, linear
+from ..layers.dense import Dense, linear, softmax
 from ..layers.randomness import Stochastic
 
 
@@ -88,10 +88,10 @@ class ProbSparseAttention(Attention, Stochastic):
         if self.causal:
             latest = active.flatten(1)[..., None]
             read = torch.arange(x.shape[1], device=x.device) <= latest
-            beyond_even = scores.where(read, -torch.inf).softmax(2) - read / (latest + 1).to(
+            beyond_even = softmax(scores.where(read, -torch.inf)) - read / (latest + 1).to(
                 x.dtype
             )
         else:
-            beyond_even = scores.softmax(2) - 1 / x.shape[1]
+            beyond_even = softmax(scores) - 1 / x.shape[1]
         mixed = (beyond_even @ x).unflatten(1, (self.n_heads, -1)).transpose(0, 1)
         return self._by_head(mixed, self._weights(self.value).mT)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ...config.parameters import WIDTH, integer, parameter
 from ...config.settings import ModelSettings
 from ...config.spec import Spec
-from .dense import AddNorm, Dense, FeedForward, eager_cpu
+from .dense import AddNorm, Dense, FeedForward, eager_cpu, softmax
 
 # Multiply-adds per head below which two plain products train faster than the fused CPU kernel.
 TINY_ATTENTION = 20_000
@@ -43,7 +43,7 @@ def attend(
     scores = (queries * dim**-0.5) @ keys.mT
     if mask is not None:
         scores = scores + torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
-    return scores.softmax(-1) @ values
+    return softmax(scores) @ values
 
 
 def flat_rows(x: Tensor, tokens: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Linear layers, dropout and the feed-forward block, in the forms that are fastest on a CPU."""
+"""The plain layers, in the forms that are fastest on a CPU."""
 
 import math
 from collections.abc import Iterator
@@ -54,6 +54,13 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     image = x.contiguous().view(n_images, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
     product = F.conv2d(image, weight[:, :, None, None], bias)
     return product.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+def softmax(x: Tensor) -> Tensor:
+    """Over the last axis. torch's own is slow where that is shorter than a vector register."""
+    if eager_cpu(x) and x.shape[-1] < 16:
+        return x.movedim(-1, 0).softmax(0).movedim(0, -1)
+    return x.softmax(-1)
 
 
 class Dense(nn.Linear):
