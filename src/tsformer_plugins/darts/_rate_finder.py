@@ -4,8 +4,8 @@ import numpy as np
 from pytorch_lightning.tuner.lr_finder import _LRFinder
 from scipy.ndimage import maximum_filter1d
 
-# The share of the sweep's rates that must all be good, so that no lucky dip amid divergence wins.
-NEIGHBOURS = 0.05
+# The share of the sweep's rates that must all be good, so that none at the edge of divergence wins.
+NEIGHBOURS = 0.15
 
 
 class RateFinder(_LRFinder):

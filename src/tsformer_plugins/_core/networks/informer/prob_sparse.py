@@ -37,19 +37,22 @@ class ProbSparseAttention(Attention, Stochastic):
             queries, keys, values = (self.heads(f(x)) for f in (self.query, self.key, self.value))
             attended = attend(queries, keys, values, causal=self.causal)
             return self.merge(x[:, skip:], attended[:, :, skip:])
-        skipped, kept = x.split([skip, x.shape[1] - skip], 1) if skip else (x[:, :0], x)
-        if self.causal:
-            totals = kept.cumsum(1) + skipped.sum(1, keepdim=True) if skip else kept.cumsum(1)
-            means = totals / torch.arange(skip + 1, x.shape[1] + 1, device=x.device)[:, None]
-        else:
-            means = x.mean(1, keepdim=True)
+        means = self._means(x, skip)
         lazy = linear(means, self.output.weight @ self.value.weight, self.output(self.value.bias))
-
         active = self._select(x)
         gains = self._gains(x, active) * (active >= skip).transpose(0, 1)[..., None]
         gains = self._by_head(gains, self.output.weight.T.unflatten(0, (self.n_heads, -1)))
         places = (active - skip).clamp(min=0).transpose(0, 1)
+        kept = x[:, skip:] if skip else x
         return self.residual(kept, add_rows(lazy.expand_as(kept), places, gains))
+
+    def _means(self, x: Tensor, skip: int) -> Tensor:
+        """The mean [sequence, token or 1, width] of what each token from `skip` on may read."""
+        if not self.causal:
+            return x.mean(1, keepdim=True)
+        skipped, kept = x.split([skip, x.shape[1] - skip], 1)
+        totals = kept.cumsum(1) + skipped.sum(1, keepdim=True)
+        return totals / torch.arange(skip + 1, x.shape[1] + 1, device=x.device)[:, None]
 
     def _weights(self, layer: Dense) -> Tensor:
         """[head, dim, width]."""
@@ -81,16 +84,13 @@ class ProbSparseAttention(Attention, Stochastic):
     def _gains(self, x: Tensor, active: Tensor) -> Tensor:
         """What attending adds [head, sequence, active, dim] to the mean value."""
         queries = self._by_head(take_rows(x, active.transpose(0, 1)), self._weights(self.query).mT)
-        queries = (queries + self.query.bias.view(self.n_heads, 1, 1, -1)) * queries.shape[
-            3
-        ] ** -0.5
-        scores = self._probes(queries, self.key) @ x.mT
+        queries = queries + self.query.bias.view(self.n_heads, 1, 1, -1)
+        scores = self._probes(queries * queries.shape[3] ** -0.5, self.key) @ x.mT
         if self.causal:
             latest = active.flatten(1)[..., None]
             read = torch.arange(x.shape[1], device=x.device) <= latest
-            beyond_even = softmax(scores.where(read, -torch.inf)) - read / (latest + 1).to(
-                x.dtype
-            )
+            shares, even = softmax(scores.where(read, -torch.inf)), read / (latest + 1).to(x.dtype)
+            beyond_even = shares - even
         else:
             beyond_even = softmax(scores) - 1 / x.shape[1]
         mixed = (beyond_even @ x).unflatten(1, (self.n_heads, -1)).transpose(0, 1)

@@ -13,7 +13,7 @@ from .pyramid_graph import PyramidGraph
 # The keys that a block adds to those of the blocks before it. Nodes in time order share most of
 # their keys, so it has few more.
 BLOCK = 40
-# Up to this many keys, one masked product is faster than gathering blocks.
+# Up to this many keys, one masked product takes the place of blocks.
 SINGLE_BLOCK = 96
 
 
