@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...config.spec import Spec
 from ..layers.attention import Attention, add_rows, attend, take_rows
-from ..layers.dense import Dense, linear, softmax
+from ..layers.dense import Dense, eager_cpu, linear, softmax
 from ..layers.randomness import Stochastic
 
 
@@ -40,7 +40,7 @@ class ProbSparseAttention(Attention, Stochastic):
         means = self._means(x, skip)
         lazy = linear(means, self.output.weight @ self.value.weight, self.output(self.value.bias))
         active = self._select(x)
-        gains = self._gains(x, active) * (active >= skip).transpose(0, 1)[..., None]
+        gains = self._gains(x, active, skip) * (active >= skip).transpose(0, 1)[..., None]
         gains = self._by_head(gains, self.output.weight.T.unflatten(0, (self.n_heads, -1)))
         places = (active - skip).clamp(min=0).transpose(0, 1)
         kept = x[:, skip:] if skip else x
@@ -81,17 +81,26 @@ class ProbSparseAttention(Attention, Stochastic):
         scores = scores.unflatten(1, (self.n_heads, -1))
         return (scores.amax(2) - scores.mean(2)).topk(self.n_active, sorted=False).indices
 
-    def _gains(self, x: Tensor, active: Tensor) -> Tensor:
-        """What attending adds [head, sequence, active, dim] to the mean value."""
+    def _gains(self, x: Tensor, active: Tensor, skip: int) -> Tensor:
+        """What attending adds [head, sequence, active, dim] to the mean value, from `skip` on."""
         queries = self._by_head(take_rows(x, active.transpose(0, 1)), self._weights(self.query).mT)
         queries = queries + self.query.bias.view(self.n_heads, 1, 1, -1)
-        scores = self._probes(queries * queries.shape[3] ** -0.5, self.key) @ x.mT
-        if self.causal:
-            latest = active.flatten(1)[..., None]
-            read = torch.arange(x.shape[1], device=x.device) <= latest
-            shares, even = softmax(scores.where(read, -torch.inf)), read / (latest + 1).to(x.dtype)
-            beyond_even = shares - even
+        probes = self._probes(queries * queries.shape[3] ** -0.5, self.key)
+        places = active.flatten(1)
+        if skip and eager_cpu(x):  # many active queries lie among the skipped tokens
+            places, kept = places.topk(max(int((places >= skip).sum(1).max()), 1), sorted=False)
+            mixed = self._mixed(x, take_rows(probes, kept), places)
+            mixed = add_rows(torch.zeros_like(probes), kept[None], mixed[None])
         else:
-            beyond_even = softmax(scores) - 1 / x.shape[1]
-        mixed = (beyond_even @ x).unflatten(1, (self.n_heads, -1)).transpose(0, 1)
+            mixed = self._mixed(x, probes, places)
+        mixed = mixed.unflatten(1, (self.n_heads, -1)).transpose(0, 1)
         return self._by_head(mixed, self._weights(self.value).mT)
+
+    def _mixed(self, x: Tensor, probes: Tensor, places: Tensor) -> Tensor:
+        """What each probe reads [sequence, probe, width] at its place, less the mean token."""
+        scores = probes @ x.mT
+        if not self.causal:
+            return (softmax(scores) - 1 / x.shape[1]) @ x
+        read = torch.arange(x.shape[1], device=x.device) <= places[..., None]
+        even = read / (places[..., None] + 1).to(x.dtype)
+        return (softmax(scores.where(read, -torch.inf)) - even) @ x
