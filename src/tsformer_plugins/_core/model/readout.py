@@ -35,12 +35,16 @@ class Readout(nn.Module):
         [batch, sequence, state, width] and features [batch, target or 1, horizon, feature]."""
 
         def by_target(x: Tensor) -> Tensor:
+            if self.n_targets == 1:
+                return x
             return x.unflatten(3, (self.n_targets, -1)).transpose(2, 3).flatten(1, 2)
 
         values = by_target(self.linear(states)).flatten(2)[..., : self.horizon]
-        x = by_target(self.from_state(states))[:, :, :, None]
-        x = x.expand(-1, -1, -1, min(self.steps_per_state, self.horizon), -1).flatten(2, 3)
-        x = x[:, :, : self.horizon] + self.from_step(steps)
+        x = by_target(self.from_state(states))
+        if x.shape[2] > 1:  # a single state serves every step as it is
+            x = x[:, :, :, None].expand(-1, -1, -1, self.steps_per_state, -1)
+            x = x.flatten(2, 3)[:, :, : self.horizon]
+        x = x + self.from_step(steps)
         if self.from_task is not None:
             x = x + self.from_task(task)
         return values, self.output(F.silu(x + self.hidden(F.silu(x))))

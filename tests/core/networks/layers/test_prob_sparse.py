@@ -5,6 +5,7 @@ import torch
 
 from tests.core import references
 from tests.core.build import Informer, assert_same_with_gradients, noise, spec_for
+from tsformer_plugins._core.networks.informer import prob_sparse
 from tsformer_plugins._core.networks.informer.prob_sparse import ProbSparseAttention
 from tsformer_plugins._core.networks.layers.dense import without_shortcuts
 
@@ -35,6 +36,13 @@ def test_it_equals_the_textbook_form(causal, skip, mode):
 
     assert layer.n_active == len(layer.key_sample) == 10
     assert_same_with_gradients(found, plain, [x, *layer.parameters()])
+
+
+def test_a_long_sequence_equals_the_textbook_form(monkeypatch):
+    monkeypatch.setattr(prob_sparse, "FUSED_FROM", 60)
+    layer, x = attention(60, factor=2), noise(3, 60, 8).requires_grad_()
+
+    assert_same_with_gradients(layer(x), references.prob_sparse(layer, x), [x, *layer.parameters()])
 
 
 def test_the_key_sample_is_redrawn_in_training_only():

@@ -4,11 +4,15 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ...config.spec import Spec
 from ..layers.attention import Attention, add_rows, attend, take_rows
 from ..layers.dense import Dense, eager_cpu, linear, softmax
 from ..layers.randomness import Stochastic
+
+# From this many tokens, the fused kernel repays its slower products by not storing the scores.
+FUSED_FROM = 2048
 
 
 class ProbSparseAttention(Attention, Stochastic):
@@ -40,10 +44,19 @@ class ProbSparseAttention(Attention, Stochastic):
         means = self._means(x, skip)
         lazy = linear(means, self.output.weight @ self.value.weight, self.output(self.value.bias))
         active = self._select(x)
-        gains = self._gains(x, active, skip) * (active >= skip).transpose(0, 1)[..., None]
+        probes = self._probes(self._queries(x, active), self.key)
+        if self.causal:
+            read = read_earlier(x, probes, active.flatten(1), skip)
+        else:
+            read = read_all(x, probes) - means
+        # What an active query reads beyond the mean is added to what a lazy one would get.
+        read = read.unflatten(1, (self.n_heads, -1)).transpose(0, 1)
+        gains = self._by_head(read, self._weights(self.value).mT)
+        places, kept = active.transpose(0, 1), x
+        if skip:
+            gains = gains * (places >= skip)[..., None]
+            places, kept = (places - skip).clamp(min=0), x[:, skip:]
         gains = self._by_head(gains, self.output.weight.T.unflatten(0, (self.n_heads, -1)))
-        places = (active - skip).clamp(min=0).transpose(0, 1)
-        kept = x[:, skip:] if skip else x
         return self.residual(kept, add_rows(lazy.expand_as(kept), places, gains))
 
     def _means(self, x: Tensor, skip: int) -> Tensor:
@@ -81,26 +94,29 @@ class ProbSparseAttention(Attention, Stochastic):
         scores = scores.unflatten(1, (self.n_heads, -1))
         return (scores.amax(2) - scores.mean(2)).topk(self.n_active, sorted=False).indices
 
-    def _gains(self, x: Tensor, active: Tensor, skip: int) -> Tensor:
-        """What attending adds [head, sequence, active, dim] to the mean value, from `skip` on."""
+    def _queries(self, x: Tensor, active: Tensor) -> Tensor:
+        """[head, sequence, active, dim], scaled."""
         queries = self._by_head(take_rows(x, active.transpose(0, 1)), self._weights(self.query).mT)
-        queries = queries + self.query.bias.view(self.n_heads, 1, 1, -1)
-        probes = self._probes(queries * queries.shape[3] ** -0.5, self.key)
-        places = active.flatten(1)
-        if skip and eager_cpu(x):  # many active queries lie among the skipped tokens
-            places, kept = places.topk(max(int((places >= skip).sum(1).max()), 1), sorted=False)
-            mixed = self._mixed(x, take_rows(probes, kept), places)
-            mixed = add_rows(torch.zeros_like(probes), kept[None], mixed[None])
-        else:
-            mixed = self._mixed(x, probes, places)
-        mixed = mixed.unflatten(1, (self.n_heads, -1)).transpose(0, 1)
-        return self._by_head(mixed, self._weights(self.value).mT)
+        return (queries + self.query.bias.view(self.n_heads, 1, 1, -1)) * queries.shape[3] ** -0.5
 
-    def _mixed(self, x: Tensor, probes: Tensor, places: Tensor) -> Tensor:
-        """What each probe reads [sequence, probe, width] at its place, less the mean token."""
-        scores = probes @ x.mT
-        if not self.causal:
-            return (softmax(scores) - 1 / x.shape[1]) @ x
-        read = torch.arange(x.shape[1], device=x.device) <= places[..., None]
-        even = read / (places[..., None] + 1).to(x.dtype)
-        return (softmax(scores.where(read, -torch.inf)) - even) @ x
+
+def read_all(x: Tensor, probes: Tensor) -> Tensor:
+    """What each of probes [sequence, probe, width] reads of x [sequence, token, width]."""
+    if eager_cpu(x) and x.shape[1] >= FUSED_FROM:
+        tokens = x[:, None]
+        return F.scaled_dot_product_attention(probes[:, None], tokens, tokens, scale=1)[:, 0]
+    return softmax(probes @ x.mT) @ x
+
+
+def read_earlier(x: Tensor, probes: Tensor, places: Tensor, skip: int) -> Tensor:
+    """`read_all` up to each probe's place [sequence, probe], less the mean of those tokens.
+
+    The result for a place before `skip` is not to be used.
+    """
+    if skip and eager_cpu(x):
+        places, kept = places.topk(max(int((places >= skip).sum(1).max()), 1), sorted=False)
+        read = read_earlier(x, take_rows(probes, kept), places, 0)
+        return add_rows(torch.zeros_like(probes), kept[None], read[None])
+    earlier = torch.arange(x.shape[1], device=x.device) <= places[..., None]
+    even = earlier / (places[..., None] + 1).to(x.dtype)
+    return (softmax((probes @ x.mT).where(earlier, -torch.inf)) - even) @ x

@@ -12,6 +12,7 @@ from ...config.spec import Spec
 from .dense import AddNorm, Dense, FeedForward, eager_cpu, softmax
 
 # Multiply-adds per head below which two plain products train faster than the fused CPU kernel.
+# With very few keys, they also forecast faster.
 TINY_ATTENTION = 20_000
 
 
@@ -34,9 +35,11 @@ def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, causal: bool = False
 ) -> Tensor:
     """Softmax attention on [..., head, token, dim]. `mask` is True where a query may read a key."""
-    n_queries, dim = queries.shape[-2:]
-    tiny = n_queries * keys.shape[-2] * dim <= TINY_ATTENTION
-    if not (tiny and queries.is_cpu and queries.requires_grad):
+    (n_queries, dim), n_keys = queries.shape[-2:], keys.shape[-2]
+    tiny = n_queries * n_keys * dim <= TINY_ATTENTION
+    if not (
+        tiny and eager_cpu(queries) and (queries.requires_grad or n_keys <= min(n_queries, 16))
+    ):
         return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
     if causal:
         mask = torch.ones(n_queries, n_queries, dtype=torch.bool).tril()

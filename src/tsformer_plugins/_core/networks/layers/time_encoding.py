@@ -125,13 +125,13 @@ class Time2Vec(nn.Module):
 
     def forward(self, stamps: Tensor) -> Tensor:
         """[batch, stamp, time] to [batch, time, feature]."""
-        centred = stamps[:, :1] - self.half_span
+        centred = stamps[:, 0, :, None] - self.half_span
         time = (centred / self.half_span).to(self.slope.dtype)
-        n, slope, bias = self.n_frequencies, SLOPE * self.slope[:, None], self.bias[:, None]
-        bounded = time.clamp(-1, 1)
+        is_periodic = torch.arange(len(self.slope), device=time.device) < self.n_periodic
+        phases = self.bias.addcmul(self.slope, SLOPE * time.where(is_periodic, time.clamp(-1, 1)))
+        phases, line = phases.split([self.n_frequencies, len(self.slope) - self.n_frequencies], 2)
         if self.n_periodic:
-            turns = (centred * self.start.double()[:, None]).frac().to(time.dtype)
-            waves = PERIODIC[self.function](math.tau * turns + slope[:n] * time + bias[:n])
-        else:
-            waves = MONOTONIC[self.function](slope[:n] * bounded + bias[:n])
-        return torch.cat([waves * self.gain, slope[n:] * bounded + bias[n:]], 1).mT
+            turns = (centred * self.start.double()).frac().to(time.dtype)
+            phases = phases + math.tau * turns
+        waves = (PERIODIC | MONOTONIC)[self.function](phases)
+        return torch.cat([waves * self.gain.mT, line], 2)
