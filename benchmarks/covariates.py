@@ -45,7 +45,7 @@ def main():
             "a default fit without oneDNN over with it": (without_onednn(fit(model)), fit(model)),
         }
         for name, calls in pairs.items():
-            first, second = side_by_side(*calls, budget=0, warm_up=0, rounds=2)
+            first, second = side_by_side(*calls, budget=0, warm_up=1, rounds=3)
             print(
                 f"{model}, {name}: {first:.2f} s / {second:.2f} s = {first / second:.2f}",
                 flush=True,
