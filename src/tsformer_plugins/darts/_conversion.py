@@ -27,7 +27,9 @@ def columns_in(dataset: Any) -> Columns:
 
 def values_of(series: TimeSeries, fitted: tuple, kind: str = "series") -> np.ndarray:
     """[time, component], in the `fitted` order."""
-    return series.random_component_values(copy=False)[:, matched(series.components, fitted, kind)]
+    values = series.all_values(copy=False)
+    values = values[..., 0] if values.shape[2] == 1 else series.random_component_values(copy=False)
+    return values[:, matched(series.components, fitted, kind)]
 
 
 def static_of(series: TimeSeries, columns: Columns) -> np.ndarray:
