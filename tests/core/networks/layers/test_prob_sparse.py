@@ -22,6 +22,7 @@ def test_with_all_queries_selected_it_is_full_attention(causal):
     full = references.attend(layer, x, x, references.causal(30) if causal else None)
 
     assert_same_with_gradients(layer(x), layer.merge(x, full), [x, *layer.parameters()])
+    torch.testing.assert_close(layer._attend_sparsely(x, 0), layer.merge(x, full))
 
 
 @both_masks

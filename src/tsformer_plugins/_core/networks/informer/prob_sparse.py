@@ -41,6 +41,9 @@ class ProbSparseAttention(Attention, Stochastic):
             queries, keys, values = (self.heads(f(x)) for f in (self.query, self.key, self.value))
             attended = attend(queries, keys, values, causal=self.causal)
             return self.merge(x[:, skip:], attended[:, :, skip:])
+        return self._attend_sparsely(x, skip)
+
+    def _attend_sparsely(self, x: Tensor, skip: int) -> Tensor:
         means = self._means(x, skip)
         lazy = linear(means, self.output.weight @ self.value.weight, self.output(self.value.bias))
         active = self._select(x)

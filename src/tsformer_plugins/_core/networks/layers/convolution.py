@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .attention import take_rows
 from .dense import LARGE_PRODUCT, eager_cpu, has_fast_convolutions
 
 # Below this many inputs, one plain product is the fastest form.
@@ -32,11 +33,9 @@ def as_winograd(x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
     n_sequences, n_tokens, n_in = x.shape
     n_tiles = -(-n_tokens // 4)
     padded = F.pad(x, (0, 0, 1, 4 * n_tiles + 1 - n_tokens))
-    firsts = padded.shape[1] * torch.arange(n_sequences)[:, None] + 4 * torch.arange(n_tiles)
-    rows = firsts.flatten() + torch.arange(6)[:, None]
-    tiles = padded.flatten(0, 1).index_select(0, rows.flatten()).view(6, -1)
+    tiles = take_rows(padded, torch.arange(6)[:, None, None] + 4 * torch.arange(n_tiles))
     weights = torch.einsum("pk,oik->pio", x.new_tensor(OF_KERNEL) / 24, kernel)
-    products = (x.new_tensor(OF_INPUTS) @ tiles).view(6, -1, n_in) @ weights
+    products = (x.new_tensor(OF_INPUTS) @ tiles.flatten(1)).view(6, -1, n_in) @ weights
     outputs = (x.new_tensor(TO_OUTPUTS) @ products.flatten(1)).view(4, n_sequences, n_tiles, -1)
     outputs = outputs.permute(1, 2, 0, 3).flatten(1, 2)[:, :n_tokens]
     return outputs if bias is None else outputs + bias
